@@ -1,0 +1,1 @@
+//! WSDL, XML Schema, SOAP and their JSON form.
