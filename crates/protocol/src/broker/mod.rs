@@ -1,0 +1,44 @@
+//! The operations of the service `soapbox-broker`.
+
+mod messages;
+mod publishers;
+mod subscribers;
+mod topics;
+
+pub use messages::*;
+pub use publishers::*;
+pub use subscribers::*;
+pub use topics::*;
+
+/// Declares a set of words that a setting may take, as they are written in JSON and on the command line.
+macro_rules! words {
+    ($(#[$meta:meta])* $name:ident { $($(#[$variant_meta:meta])* $variant:ident = $word:literal,)* }) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+        $(#[$meta])*
+        #[non_exhaustive]
+        pub enum $name {
+            $($(#[$variant_meta])* #[serde(rename = $word)] $variant,)*
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                formatter.pad(match self { $(Self::$variant => $word,)* })
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = crate::Error;
+
+            fn from_str(text: &str) -> Result<Self, crate::Error> {
+                match text.to_ascii_lowercase().as_str() {
+                    $($word => Ok(Self::$variant),)*
+                    _ => Err(crate::Error::new(
+                        crate::ErrorCode::BadRequest,
+                        format!("{text:?} is not one of {}", [$($word),*].join(", ")),
+                    )),
+                }
+            }
+        }
+    };
+}
+use words;

@@ -1,0 +1,98 @@
+//! A typed client for a node's operations.
+
+use crate::broker::{Publication, Receipt};
+use crate::wire::{self, chunks, headers, limits, subjects};
+use crate::{Error, ErrorCode, Listing, Name, Operation};
+use async_nats::{ConnectOptions, HeaderMap, ServerAddr};
+use bytes::Bytes;
+use std::time::Duration;
+
+/// Calls a node as one user. Clones share the connection.
+#[derive(Debug, Clone)]
+pub struct Client {
+    nats: async_nats::Client,
+    user: Name,
+    timeout: Duration,
+}
+
+impl Client {
+    /// Connects to the NATS server at `url`, or to one of several given with commas. The connection mends itself.
+    pub async fn connect(url: &str, user: Name) -> Result<Self, Error> {
+        let options = ConnectOptions::new().name(format!("soapbox client {user}"));
+        let nats = Self::dial(url, options.custom_inbox_prefix(subjects::inbox(&user))).await?;
+        Ok(Self::new(nats, user))
+    }
+
+    /// Opens a connection, with an error that says what to do and shows no password.
+    #[doc(hidden)]
+    pub async fn dial(url: &str, options: ConnectOptions) -> Result<async_nats::Client, Error> {
+        let servers = url.split(',').map(|url| url.trim().parse()).collect::<Result<Vec<ServerAddr>, _>>();
+        let servers = servers.map_err(|cause| {
+            Error::new(ErrorCode::BadRequest, format!("the NATS URL should look like nats://127.0.0.1:4222: {cause}"))
+        })?;
+        let places: Vec<_> = servers.iter().map(|server| format!("{}:{}", server.host(), server.port())).collect();
+        options.connect(servers).await.map_err(|cause| {
+            let advice = "Start a node with `soapbox serve`, or give the URL of a running one (--nats-url, NATS_URL)";
+            Error::new(ErrorCode::Unavailable, format!("cannot reach NATS at {}: {cause}. {advice}", places.join(", ")))
+        })
+    }
+
+    /// Uses a connection of your own.
+    pub fn new(nats: async_nats::Client, user: Name) -> Self {
+        Self { nats, user, timeout: limits::CALL_TIMEOUT }
+    }
+
+    /// The same connection, calling as another user.
+    #[must_use]
+    pub fn as_user(&self, user: Name) -> Self {
+        Self { user, ..self.clone() }
+    }
+
+    /// The same connection, waiting this long for each answer instead of 30 seconds.
+    #[must_use]
+    pub fn with_timeout(&self, timeout: Duration) -> Self {
+        Self { timeout, ..self.clone() }
+    }
+
+    /// Whom it calls as.
+    pub fn user(&self) -> &Name {
+        &self.user
+    }
+
+    /// The connection.
+    #[doc(hidden)]
+    pub fn nats(&self) -> &async_nats::Client {
+        &self.nats
+    }
+
+    /// Performs one operation.
+    pub async fn call<O: Operation>(&self, request: &O) -> Result<O::Reply, Error> {
+        let subject = subjects::api(&self.user, O::SERVICE, O::VERB);
+        wire::from_json(&self.request(subject, HeaderMap::new(), wire::to_json(request)?).await?)
+    }
+
+    /// Fetches every page of a list.
+    pub async fn list<L: Listing>(&self, mut request: L) -> Result<Vec<L::Item>, Error> {
+        let mut items = Vec::new();
+        loop {
+            let page = self.call(&request).await?;
+            items.extend(page.items);
+            match page.next {
+                Some(name) => request.continue_after(name),
+                None => return Ok(items),
+            }
+        }
+    }
+
+    /// Publishes one message, with no retry. The provider SDK retries, and is much faster with many.
+    pub async fn publish(&self, topic: &Name, publication: Publication) -> Result<Receipt, Error> {
+        let map = headers::of_publication(&publication);
+        wire::from_json(&self.request(subjects::publish(&self.user, topic), map, publication.body).await?)
+    }
+
+    /// Sends any request to a node. Either body may be larger than a NATS payload.
+    #[doc(hidden)]
+    pub async fn request(&self, subject: String, headers: HeaderMap, body: Bytes) -> Result<Bytes, Error> {
+        chunks::request(&self.nats, subject, headers, body, self.timeout).await
+    }
+}

@@ -1,0 +1,34 @@
+//! The protocol's bounds.
+
+use std::time::Duration;
+
+/// Several names go into one subject, and NATS drops a connection whose subject passes 4 KB.
+pub const NAME_BYTES: usize = 64;
+/// What other APIs allow for an idempotency key. JetStream keeps each id in memory for the duplicate window.
+pub const ID_BYTES: usize = 255;
+/// An error travels in headers, and may quote a user's text.
+pub const ERROR_BYTES: usize = 4 << 10;
+/// The W3C's advice for `tracestate`, and ample for the other values that a publisher may send as headers.
+pub const HEADER_VALUE_BYTES: usize = 512;
+/// Headers count toward a NATS payload, so bodies leave this much room for them.
+pub const HEADER_ROOM_BYTES: usize = 8 << 10;
+/// A larger chunk would hold up everything else on its connection.
+pub const CHUNK_BYTES: usize = 1 << 20;
+/// The largest body that is put together from chunks: a 64 MiB contract, with room for JSON's escapes.
+pub const BODY_BYTES: usize = 160 << 20;
+/// How long one side waits for the other to send or to ask for the next chunk.
+pub const CHUNK_TIMEOUT: Duration = Duration::from_secs(10);
+/// Longer than a node waits for a topic's owner, so that the caller hears the node's reason.
+pub const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+/// The items in a page, unless the caller says.
+pub const PAGE_ITEMS: usize = 200;
+/// The most items in a page.
+pub const PAGE_ITEMS_MOST: usize = 1_000;
+/// The most messages in a batch. All of them are in flight to JetStream at once.
+pub const BATCH_MESSAGES: usize = 512;
+/// The most that a frame may unpack to: well above what the broker puts in one.
+pub const FRAME_BYTES: usize = 4 << 20;
+/// Frames that a receiver keeps while an earlier one is on its way. Past this they are dropped, and sent again.
+pub const EARLY_FRAMES: usize = 64;
+/// A handler's reason for failing is stored with the subscriber's cursor.
+pub const REASON_BYTES: usize = 500;

@@ -1,0 +1,91 @@
+//! Every subject that a user touches.
+//!
+//! A user publishes only under `soapbox.v1.api.USER.>`, replies and acknowledgements included, and hears only their
+//! inbox and what is addressed to them. So NATS permissions alone can keep one user from speaking as another.
+//!
+//! Arguments are [`Name`](crate::Name)s, tokens of our own, or `*` in a subscription.
+
+use std::fmt::Display;
+
+/// The prefix of a user's reply subjects.
+pub fn inbox(user: &str) -> String {
+    format!("_INBOX.{user}")
+}
+
+/// Where `user` asks `service` to do `verb`.
+pub fn api(user: &str, service: &str, verb: &str) -> String {
+    format!("soapbox.v1.api.{user}.{service}.{verb}")
+}
+
+/// The user who sent a message on any subject under `soapbox.v1.api`.
+pub fn sender(subject: &str) -> &str {
+    subject.split('.').nth(3).unwrap_or_default()
+}
+
+/// The topic in a subject made by [`publish`], [`batch`] or [`fetch`].
+pub fn topic(subject: &str) -> &str {
+    subject.split('.').nth(6).unwrap_or_default()
+}
+
+/// Where `user` publishes one message.
+pub fn publish(user: &str, topic: &str) -> String {
+    format!("soapbox.v1.api.{user}.broker.publish.{topic}")
+}
+
+/// Where `user` publishes a batch through any node, or through the one that holds their lane.
+pub fn batch(user: &str, topic: &str, node: Option<&str>) -> String {
+    match node {
+        Some(node) => format!("soapbox.v1.api.{user}.broker.batch.{topic}.{node}"),
+        None => format!("soapbox.v1.api.{user}.broker.batch.{topic}"),
+    }
+}
+
+/// Where `user` fetches a body from the broker.
+pub fn fetch(user: &str, topic: &str) -> String {
+    format!("soapbox.v1.api.{user}.broker.fetch.{topic}")
+}
+
+/// Where `user` sends or asks for the rest of one large body.
+pub fn chunk(user: &str, token: &str) -> String {
+    format!("soapbox.v1.api.{user}.chunk.{token}")
+}
+
+/// Where the broker calls a plain NATS subscriber.
+pub fn push(user: &str, topic: &str) -> String {
+    format!("soapbox.v1.push.{user}.{topic}")
+}
+
+/// The prefix under which a plain NATS subscriber answers.
+pub fn push_reply(user: &str) -> String {
+    format!("soapbox.v1.api.{user}.reply")
+}
+
+/// Where the broker sends frames to one instance of the subscriber SDK.
+pub fn frames(user: &str, topic: &str, instance: impl Display) -> String {
+    format!("soapbox.v1.frames.{user}.{topic}.{instance}")
+}
+
+/// Where the broker asks a subscriber's instances to attach.
+pub fn roll_call(user: &str, topic: &str) -> String {
+    format!("soapbox.v1.frames.{user}.{topic}")
+}
+
+/// Where the broker sends a frame once for all the subscribers that are keeping up.
+pub fn shared(topic: &str, channel: u64) -> String {
+    format!("soapbox.v1.shared.{topic}.{channel}")
+}
+
+/// Where the subscriber SDK reports on a session.
+pub fn report(user: &str, topic: &str, session: impl Display) -> String {
+    format!("soapbox.v1.api.{user}.report.{topic}.{session}")
+}
+
+/// Where `user` fetches a body from the instance of a provider that announced it.
+pub fn pull(user: &str, provider: &str, topic: &str, instance: u64) -> String {
+    format!("soapbox.v1.api.{user}.to.{provider}.pull.{topic}.{instance}")
+}
+
+/// The prefix under which `provider` answers `user`.
+pub fn pull_reply(provider: &str, user: &str) -> String {
+    format!("soapbox.v1.api.{provider}.to.{user}.reply")
+}
