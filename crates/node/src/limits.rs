@@ -1,0 +1,18 @@
+//! The node's bounds.
+
+use std::time::Duration;
+
+/// How often to look again at a lock, or at a starting server's log. Neither can be awaited.
+pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(10);
+/// A program that takes longer to print its version is not a NATS server.
+pub(crate) const NATS_VERSION_TIMEOUT: Duration = Duration::from_secs(10);
+/// After a crash NATS reads its whole store before it listens, which takes minutes for a large one.
+pub(crate) const NATS_START_TIMEOUT: Duration = Duration::from_secs(15 * 60);
+/// How long NATS may take to close its store before it is killed.
+pub(crate) const NATS_STOP_TIMEOUT: Duration = Duration::from_secs(3);
+/// The server of a node that was killed holds the store for `NATS_STOP_TIMEOUT` at most.
+pub(crate) const STORE_LOCK_TIMEOUT: Duration = Duration::from_secs(6);
+/// Lines of a failed program's output that are quoted: enough for the cause and what led to it.
+pub(crate) const QUOTED_LINES: usize = 3;
+/// Fetching the package lists and one package over a slow line.
+pub(crate) const INSTALL_TIMEOUT: Duration = Duration::from_secs(10 * 60);
