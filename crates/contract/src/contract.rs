@@ -1,0 +1,94 @@
+//! A contract and its operations.
+
+use std::fmt;
+
+use crate::bundle::{Bundle, Document};
+use crate::error::{ContractError, Warnings, brief, one_of};
+use crate::interface::Interface;
+use crate::limits::Limits;
+use crate::model::{self, Index};
+use crate::wsdl::{self, Operation};
+
+type Documents<'a> = Vec<Document<'a>>;
+
+self_cell::self_cell!(
+    struct Parsed {
+        owner: Bundle,
+        #[covariant]
+        dependent: Documents,
+    }
+);
+
+/// A WSDL, read. Flaws in its schemas do not stop that: they matter only to the operations that meet them.
+pub struct Contract {
+    parsed: Parsed,
+    limits: Limits,
+    operations: Vec<Operation>,
+    warnings: Vec<String>,
+}
+
+impl Contract {
+    /// Reads a bundle, which may come from anywhere. No location in it is ever followed.
+    pub fn read(bundle: Bundle, limits: Limits) -> Result<Self, ContractError> {
+        let parsed = Parsed::try_new(bundle, |bundle| bundle.parse(limits))?;
+        let mut warnings: Warnings = Index::new(parsed.borrow_dependent()).warnings;
+        let operations = wsdl::operations(parsed.borrow_dependent(), &mut warnings)?;
+        Ok(Self { parsed, limits, operations, warnings: warnings.0 })
+    }
+
+    /// The files that it was read from.
+    pub fn bundle(&self) -> &Bundle {
+        self.parsed.borrow_owner()
+    }
+
+    /// Its operations, those bound to SOAP first.
+    pub fn operations(&self) -> &[Operation] {
+        &self.operations
+    }
+
+    /// What is wrong with it as a whole: unread imports, repeated definitions, undefined messages.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// One operation, by its name or selector. `None` will do when there is only one.
+    pub fn interface(&self, operation: Option<&str>) -> Result<Interface, ContractError> {
+        let operation = self.select(operation)?;
+        Ok(Interface::new(operation.clone(), model::build(self.parsed.borrow_dependent(), operation), self.limits))
+    }
+
+    fn select(&self, wanted: Option<&str>) -> Result<&Operation, ContractError> {
+        let matching = |fits: &dyn Fn(&Operation, &str) -> bool| -> Vec<_> {
+            self.operations.iter().filter(|operation| wanted.is_none_or(|wanted| fits(operation, wanted))).collect()
+        };
+        let file = self.bundle().files().next().unwrap_or_default();
+        let found = matching(&|operation, wanted| operation.selector == wanted || operation.name == wanted);
+        let (problem, choices) = match (&found[..], wanted.map(brief)) {
+            ([only], _) => return Ok(only),
+            (_, None) => (format!("{file} has {} operations", found.len()), found),
+            ([], Some(wanted)) => {
+                let similar =
+                    matching(&|operation, wanted| operation.name.to_lowercase().contains(&wanted.to_lowercase()));
+                (
+                    format!("{file} has no operation {wanted}"),
+                    if similar.is_empty() { matching(&|_, _| true) } else { similar },
+                )
+            }
+            (_, Some(wanted)) => (format!("{file} has {} operations named {wanted}", found.len()), found),
+        };
+        let choices = one_of(choices.into_iter().map(|operation| {
+            if operation.selector == operation.name {
+                return operation.name.clone();
+            }
+            let parts: Vec<_> = operation.input.parts.iter().map(|part| part.name.as_str()).collect();
+            format!("{} ({}: {})", operation.selector, operation.port_type, parts.join(", "))
+        }));
+        Err(ContractError::new(format!("{problem}: give --operation {choices}")))
+    }
+}
+
+impl fmt::Debug for Contract {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Contract").field("operations", &self.operations).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,149 @@
+//! One operation of a contract, and all that can be done with it short of validating.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::error::{ContractError, Rejection};
+use crate::json::{self, FromXml};
+use crate::limits::Limits;
+use crate::model::{Body, Built, Model, xsd};
+use crate::schema::Schema;
+use crate::soap::envelope::{self, Bare};
+use crate::soap::{Message, SoapVersion, encoding};
+use crate::wsdl::{self, Operation};
+use crate::xml::{Sink, Tree};
+
+/// One operation of a contract, with the types that it uses. Cheap to clone, and shared between threads.
+#[derive(Clone)]
+pub struct Interface {
+    shared: Arc<(Operation, Built)>,
+    pub(crate) limits: Limits,
+}
+
+impl Interface {
+    pub(crate) fn new(operation: Operation, built: Built, limits: Limits) -> Self {
+        Self { shared: Arc::new((operation, built)), limits }
+    }
+
+    pub(crate) fn built(&self) -> &Built {
+        &self.shared.1
+    }
+
+    pub(crate) fn model(&self) -> &Model {
+        &self.built().model
+    }
+
+    pub(crate) fn input(&self) -> &Body {
+        &self.built().input
+    }
+
+    /// What the WSDL says of the operation.
+    pub fn operation(&self) -> &Operation {
+        &self.shared.0
+    }
+
+    /// The operation's name.
+    pub fn name(&self) -> &str {
+        &self.operation().name
+    }
+
+    /// What selects the operation again, also when its name is overloaded.
+    pub fn selector(&self) -> &str {
+        &self.operation().selector
+    }
+
+    /// The contract's own version of SOAP.
+    pub fn soap_version(&self) -> SoapVersion {
+        self.operation().soap_version
+    }
+
+    /// The SOAP action, which may be empty.
+    pub fn action(&self) -> &str {
+        &self.operation().action
+    }
+
+    /// Whether the sender expects a reply.
+    pub fn has_output(&self) -> bool {
+        self.built().output.is_some()
+    }
+
+    /// What was tolerated, or is not checked, in the types that the operation uses.
+    pub fn warnings(&self) -> &[String] {
+        &self.built().warnings
+    }
+
+    /// The canonical WSDL, with ports at `address`; or a `file` that it refers to as `{address}?xsd=FILE`.
+    pub fn document(&self, address: &str, file: Option<&str>) -> Option<String> {
+        let bodies: Vec<_> = [self.input()].into_iter().chain(&self.built().output).collect();
+        match file {
+            None => Some(wsdl::canonical(self.operation(), self.model(), &bodies, address)),
+            Some(file) => xsd::served_file(self.model(), address, file),
+        }
+    }
+
+    /// Takes a message as [`Schema::check`] does, but checks only that it is well-formed and within the limits.
+    pub fn unwrap(&self, text: &str, keep_headers: &[String]) -> Result<Message, Rejection> {
+        let converted = json::is_json(text).then(|| self.to_xml(text)).transpose()?;
+        envelope::open(converted.as_deref().unwrap_or(text), bare(self.input()), keep_headers, self.limits, &mut ())
+    }
+
+    /// Compiles the schema. That fails if the operation's message needs something undefined or unworkable.
+    pub fn compile(&self) -> Result<Schema, ContractError> {
+        self.require_complete()?;
+        Schema::new(self.clone())
+    }
+
+    pub(crate) fn require_complete(&self) -> Result<(), ContractError> {
+        match &self.built().flaws[..] {
+            [] => Ok(()),
+            [only] => Err(ContractError::uncheckable(self.name(), only)),
+            [first, others @ ..] => {
+                Err(ContractError::uncheckable(self.name(), format!("{first} (and {} more)", others.len())))
+            }
+        }
+    }
+
+    /// The JSON form of an envelope or a bare body. What the schema does not expect is kept too.
+    pub fn to_json(&self, xml: &str) -> Result<String, Rejection> {
+        let mut json = FromXml::new(self.model(), self.input());
+        self.read(self.input(), xml, &[], &mut json)?;
+        Ok(json.finish())
+    }
+
+    /// The body for a message's JSON form. It is not validated.
+    pub fn to_xml(&self, json: &str) -> Result<String, Rejection> {
+        Ok(json::to_xml(self.model(), self.input(), json, false, self.limits)?.xml)
+    }
+
+    /// Like [`to_xml`](Self::to_xml), laid out for people.
+    pub fn to_indented_xml(&self, json: &str) -> Result<String, Rejection> {
+        Ok(json::to_xml(self.model(), self.input(), json, true, self.limits)?.xml)
+    }
+
+    /// Unwraps XML, and shows `sink` its body as the schema describes it.
+    pub(crate) fn read<'a>(
+        &'a self,
+        body: &Body,
+        xml: &'a str,
+        keep_headers: &[String],
+        sink: &mut impl Sink<'a>,
+    ) -> Result<Message, Rejection> {
+        if !body.decoded {
+            return envelope::open(xml, bare(body), keep_headers, self.limits, sink);
+        }
+        let mut tree = Tree::default();
+        let message = envelope::open(xml, bare(body), keep_headers, self.limits, &mut tree)?;
+        encoding::decode(self.model(), body, &tree.roots, xml, self.limits, sink)?;
+        Ok(message)
+    }
+}
+
+fn bare(body: &Body) -> Bare {
+    if body.elements.len() == 1 && !body.decoded { Bare::One } else { Bare::Any }
+}
+
+impl fmt::Debug for Interface {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Interface").field("operation", &self.selector()).finish_non_exhaustive()
+    }
+}
