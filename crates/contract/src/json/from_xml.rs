@@ -8,7 +8,7 @@ use super::order::{Group, arrange};
 use super::{BODY, NIL, ORDER, TEXT, TYPE, is_scalar, number, type_key, undeclared_attribute_key, usual_namespace};
 use crate::model::{ANY, ANY_SIMPLE, Body, Element, Form, Kind, Model, Term, TypeId};
 use crate::soap::SoapVersion;
-use crate::xml::{Scope, Sink, Tag, XSI, is_blank};
+use crate::xml::{Attribute, Scope, Sink, Tag, XSI, is_blank};
 
 /// The elements under one key, as JSON already.
 struct Member<'a> {
@@ -114,7 +114,11 @@ impl<'a> FromXml<'a> {
     fn attributes(&self, tag: &Tag<'a>, open: &Open<'a>, out: &mut String) {
         let (model, layout) = (self.model, self.model.layout(open.ty));
         let declared = open.declared.map_or(ANY, |element| element.ty);
-        for attribute in &tag.attributes {
+        // The type comes first, for readers that choose a struct by it.
+        let is_type = |attribute: &&Attribute<'_>| attribute.local == "type" && attribute.ns == XSI;
+        for attribute in
+            tag.attributes.iter().filter(is_type).chain(tag.attributes.iter().filter(|found| !is_type(found)))
+        {
             let (ns, local, value) = (&*attribute.ns, attribute.local, &*attribute.value);
             match (layout.attribute(ns, local), ns, local) {
                 (Some((name, found)), ..) => self.scalar(Some(found.ty), value, Some(&tag.scope), key(name, out)),

@@ -296,7 +296,7 @@ impl Schema<'_> {
     /// Completes the tag just started, and ends it.
     fn element(&mut self, element: &Element) {
         let model = self.model;
-        let has_text = model.text_type(element.ty).is_some();
+        let has_text = model.text_type(element.ty).is_some() || model.is_mixed(element.ty) || element.ty == super::ANY;
         self.out.set("name", &element.name.local);
         self.out.set_some("form", (element.name.ns != self.namespace).then_some("unqualified"));
         self.out.set_some("nillable", element.nillable.then_some("true"));

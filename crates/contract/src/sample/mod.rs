@@ -5,7 +5,7 @@ mod value;
 use fastrand::Rng;
 
 use crate::limits::{SAMPLE_OPTIONAL_ELEMENTS, SAMPLE_REQUIRED};
-use crate::model::{Body, ElementId, Form, Layout, Model, Namespaces, Particle, Term, TypeId, Wildcard};
+use crate::model::{ANY, Body, ElementId, Form, Layout, Model, Namespaces, Particle, Term, TypeId, Wildcard};
 use crate::validate::Validator;
 use crate::xml::{Name, Writer, XSI};
 
@@ -196,8 +196,12 @@ impl Draft<'_, '_> {
         if element.nillable && element.fixed.is_none() && self.open.len() > 1 && self.varies() && self.rng.u8(..6) == 0
         {
             self.out.set_qualified(&Name::new(XSI, "nil"), "true");
+        } else if let Some(fixed) =
+            element.fixed.as_ref().filter(|_| layout.text.is_some() || layout.mixed || ty == ANY)
+        {
+            self.out.text(fixed);
         } else if let Some(text) = layout.text {
-            let value = element.fixed.clone().or_else(|| self.value(text, &element.name.local))?;
+            let value = self.value(text, &element.name.local)?;
             self.out.text(&value);
         } else {
             if layout.mixed {
