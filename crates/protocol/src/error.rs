@@ -104,8 +104,14 @@ impl Error {
         let mut map = HeaderMap::new();
         map.insert(headers::SERVICE_ERROR, self.header_text());
         map.insert(headers::SERVICE_ERROR_CODE, self.code.status().to_string());
-        map.insert(headers::ERROR, ascii(&serde_json::json!(self).to_string()));
+        map.insert(headers::ERROR, self.header_json());
         map
+    }
+
+    /// The whole error as JSON, in ASCII.
+    #[doc(hidden)]
+    pub fn header_json(&self) -> String {
+        ascii(&serde_json::json!(self).to_string())
     }
 
     /// The message on one line of ASCII, which is all that some NATS clients can read in a header.

@@ -49,6 +49,8 @@ record! {
         /// The first wait after a failure.
         #[serde(with = "humantime_serde")]
         retry_delay: Duration,
+        /// Whether its messages are sent with gzip.
+        gzip: bool,
         /// The size in bytes above which the SDK gets a notice in place of the body.
         pull_above: Option<u64>,
         /// The sequence of the last message that it is done with.
@@ -96,6 +98,8 @@ operation! {
         /// The first wait after a failure, which then doubles: 1 second by default.
         #[serde(with = "humantime_serde")]
         retry_delay: Option<Duration>,
+        /// With a `url`: send messages with `Content-Encoding: gzip`.
+        gzip: bool,
         /// For the SDK: the size in bytes above which it gets a notice, and fetches the body if its handler asks.
         pull_above: Option<u64>,
     }

@@ -65,7 +65,7 @@ record! {
         bytes: u64,
         /// The sequence of its latest message, or 0.
         last_sequence: u64,
-        /// How many messages were accepted although they broke the schema.
+        /// How many of the messages that it keeps were accepted although they broke the schema.
         invalid: u64,
         /// Flaws in the contract that were tolerated.
         warnings: Vec<String>,

@@ -145,7 +145,7 @@ fn continuation(reply: &Message) -> Result<String, Error> {
 }
 
 /// The length that a first chunk announces, or `None` for a body that is whole.
-pub(super) fn length(first: &Message, limit: usize) -> Result<Option<usize>, Error> {
+pub fn length(first: &Message, limit: usize) -> Result<Option<usize>, Error> {
     let announced = headers::get(first.headers.as_ref(), headers::LENGTH).map(str::parse::<usize>).transpose();
     let announced =
         announced.map_err(|_| Error::new(ErrorCode::BadRequest, format!("{} must be a number", headers::LENGTH)))?;

@@ -137,8 +137,12 @@ impl Receiver {
         self.now.channel
     }
 
-    /// Whether a session is under way.
-    pub fn is_running(&self) -> bool {
+    /// Whether anything that has been received is not done yet.
+    pub fn has_work(&self) -> bool {
+        self.is_running() && self.now.done.sequence < self.now.received
+    }
+
+    fn is_running(&self) -> bool {
         self.now.state == State::Running
     }
 
