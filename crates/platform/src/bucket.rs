@@ -1,0 +1,116 @@
+//! Key-value buckets that hold one type of record, as JSON, under a name that carries the format's version.
+
+use crate::{Platform, store_error};
+use async_nats::jetstream::{kv, stream};
+use futures_util::TryStreamExt;
+use serde::{Serialize, de::DeserializeOwned};
+use soapbox_protocol::{Error, ErrorCode, wire};
+use std::{marker::PhantomData, time::Duration};
+
+/// What a bucket holds.
+pub trait Record: Serialize + DeserializeOwned {
+    /// The bucket is `soapbox_NAME_vFORMAT`.
+    const NAME: &'static str;
+    /// Raised, with a migration, by any change that an earlier release could not read.
+    const FORMAT: u32;
+    /// How long a key outlives its last write, if not for ever.
+    const LIFE: Option<Duration> = None;
+}
+
+/// Names one write of a key, for compare-and-set.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Revision(u64);
+
+impl Revision {
+    /// That of a key which does not exist.
+    pub const ABSENT: Self = Self(0);
+}
+
+/// A bucket of `R`. Every read goes to the stream's leader, so it reflects every write that was acknowledged.
+///
+/// Keys are names and tokens joined by dots. A removed key leaves no marker behind.
+#[derive(Debug)]
+pub struct Bucket<R> {
+    store: kv::Store,
+    record: PhantomData<fn() -> R>,
+}
+
+impl<R> Clone for Bucket<R> {
+    fn clone(&self) -> Self {
+        Self { store: self.store.clone(), record: PhantomData }
+    }
+}
+
+impl<R: Record> Bucket<R> {
+    /// Opens the bucket, creating it if need be. Refuses data that a later release has moved to a newer format.
+    pub async fn open(platform: &Platform) -> Result<Self, Error> {
+        let family = format!("KV_soapbox_{}_v", R::NAME);
+        let streams: Vec<String> = platform.jetstream.stream_names().try_collect().await.map_err(store_error)?;
+        let newest = streams.iter().filter_map(|name| name.strip_prefix(&family)?.parse::<u32>().ok()).max();
+        if let Some(newer) = newest.filter(|&format| format > R::FORMAT) {
+            let text = format!(
+                "the stored {} are in format {newer}, and this version of Soapbox reads format {}. Run a later version",
+                R::NAME,
+                R::FORMAT
+            );
+            return Err(Error::new(ErrorCode::Conflict, text));
+        }
+
+        // `create_key_value` fails on 2.9, and would turn on reads from replicas that may lag.
+        let bucket = format!("soapbox_{}_v{}", R::NAME, R::FORMAT);
+        let config = stream::Config {
+            name: format!("KV_{bucket}"),
+            subjects: vec![format!("$KV.{bucket}.>")],
+            max_messages_per_subject: 1,
+            max_age: R::LIFE.unwrap_or_default(),
+            allow_rollup: true,
+            deny_delete: true,
+            ..Default::default()
+        };
+        platform.ensure_stream(config).await?;
+        Ok(Self { store: platform.jetstream.get_key_value(bucket).await.map_err(store_error)?, record: PhantomData })
+    }
+
+    /// The record under `key`.
+    pub async fn get(&self, key: &str) -> Result<Option<(R, Revision)>, Error> {
+        let entry = self.store.entry(key).await.map_err(store_error)?;
+        let Some(entry) = entry.filter(|entry| entry.operation == kv::Operation::Put) else { return Ok(None) };
+        let record = serde_json::from_slice(&entry.value).map_err(|cause| {
+            Error::new(ErrorCode::Internal, format!("the key {key} of {} is damaged: {cause}", self.store.name))
+        })?;
+        Ok(Some((record, Revision(entry.revision))))
+    }
+
+    /// Writes `record` if the key is still at `expected`. `None` means that somebody else wrote first.
+    pub async fn swap(&self, key: &str, record: &R, expected: Revision) -> Result<Option<Revision>, Error> {
+        match self.store.update(key, wire::to_json(record)?, expected.0).await {
+            Ok(revision) => Ok(Some(Revision(revision))),
+            Err(cause) if cause.kind() == kv::UpdateErrorKind::WrongLastRevision => Ok(None),
+            Err(cause) => Err(store_error(cause)),
+        }
+    }
+
+    /// Removes `key`, unless it has been written since `revision`.
+    pub async fn remove(&self, key: &str, revision: Revision) -> Result<(), Error> {
+        let purge = self.store.stream.purge().filter(self.subject(key)).sequence(revision.0 + 1);
+        purge.await.map(drop).map_err(store_error)
+    }
+
+    /// Removes every key that matches `pattern`, which may have NATS wildcards.
+    pub async fn remove_all(&self, pattern: &str) -> Result<(), Error> {
+        self.store.stream.purge().filter(self.subject(pattern)).await.map(drop).map_err(store_error)
+    }
+
+    /// The keys that match `pattern`, in order.
+    pub async fn keys(&self, pattern: &str) -> Result<Vec<String>, Error> {
+        let subjects = self.store.stream.info_with_subjects(self.subject(pattern)).await.map_err(store_error)?;
+        let keys = subjects.map_ok(|(subject, _)| subject[self.store.prefix.len()..].to_owned());
+        let mut keys: Vec<_> = keys.try_collect().await.map_err(store_error)?;
+        keys.sort_unstable();
+        Ok(keys)
+    }
+
+    fn subject(&self, key: &str) -> String {
+        format!("{}{key}", self.store.prefix)
+    }
+}

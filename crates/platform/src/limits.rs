@@ -1,0 +1,29 @@
+//! The platform's bounds.
+
+use std::time::Duration;
+
+/// A JetStream request that takes longer has been lost, as happens when a stream's leader dies.
+pub(crate) const JETSTREAM_TIMEOUT: Duration = Duration::from_secs(5);
+/// A health check must answer before its caller gives up.
+pub(crate) const READY_TIMEOUT: Duration = Duration::from_secs(1);
+/// Time enough to move the largest contract to or from the object store. Its reader hangs if the server dies.
+pub(crate) const OBJECT_TIMEOUT: Duration = Duration::from_secs(25);
+
+/// How long a dead node's work waits for another node.
+pub(crate) const LEASE_LIFE: Duration = Duration::from_secs(5);
+/// How long a holder trusts a renewal, counted from before it was sent. The rest of the life is for clock drift.
+pub(crate) const LEASE_TRUST: Duration = Duration::from_secs(4);
+/// Often enough that two renewals may be lost.
+pub(crate) const LEASE_RENEWAL: Duration = Duration::from_secs(1);
+
+/// The request bodies that one endpoint works on at once. Further requests wait in the subscription.
+pub(crate) const ENDPOINT_BYTES: usize = 256 << 20;
+/// What a small request counts as, which bounds their number at 1,024.
+pub(crate) const REQUEST_LEAST_BYTES: usize = 256 << 10;
+
+/// What is read of an HTTP reply: enough for any Fault's reason, and little enough for one that never ends.
+pub(crate) const REPLY_BYTES: usize = 64 << 10;
+/// What browsers and proxies take. A URL is stored with its subscriber.
+pub(crate) const URL_BYTES: usize = 2_048;
+/// Shorter than most servers keep an idle connection, so that a call seldom meets one that is just closing.
+pub(crate) const IDLE_CONNECTION: Duration = Duration::from_secs(30);
