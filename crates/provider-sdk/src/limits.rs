@@ -1,0 +1,26 @@
+//! The SDK's bounds.
+
+use std::time::Duration;
+
+/// Enough for the node to check one batch while it stores another and a third is on its way.
+pub(crate) const BATCHES_IN_FLIGHT: usize = 4;
+/// Small enough that the first messages of a burst are delivered while the rest are being checked.
+pub(crate) const BATCH_BYTES: usize = 256 << 10;
+/// The bodies that may wait for a receipt. Past this, sending waits.
+pub(crate) const QUEUE_BYTES: usize = 16 << 20;
+/// What a message counts as on top of its body, which bounds the number of small ones.
+pub(crate) const MESSAGE_OVERHEAD_BYTES: usize = 256;
+/// How long a batch may take, counted afresh for each of its chunks, before it is sent again.
+pub(crate) const BATCH_TIMEOUT: Duration = Duration::from_secs(10);
+/// How much longer it may take for each MiB that the node has to check.
+pub(crate) const BATCH_TIMEOUT_PER_MIB: Duration = Duration::from_secs(1);
+/// Longer than a NATS cluster takes to elect a leader, and half the time for which the broker knows a repeat.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
+/// The first and the longest wait before sending again.
+pub(crate) const RETRY_DELAYS: (Duration, Duration) = (Duration::from_millis(20), Duration::from_secs(1));
+/// The bodies that a provider holds for subscribers in pull mode, unless it says otherwise.
+pub(crate) const HOLD_BYTES: usize = 256 << 20;
+/// How often a provider that is waiting on subscribers asks how far they have come.
+pub(crate) const SETTLE_POLL: Duration = Duration::from_millis(100);
+/// How often one that is not waiting asks, while it holds anything.
+pub(crate) const SETTLE_INTERVAL: Duration = Duration::from_secs(5);

@@ -1,0 +1,195 @@
+//! Subscribing, and the loop that calls the handler.
+
+use crate::link::Link;
+use crate::message::Fetcher;
+use crate::{Error, ErrorCode, Failure, Format, Handler, Message, limits};
+use futures_util::{FutureExt, future::FusedFuture};
+use soapbox_protocol::broker::{self, AddSubscriber, Attach, ShowSubscriber};
+use soapbox_protocol::wire::frame::{self, Body};
+use soapbox_protocol::wire::{self, receiver::Outcome};
+use soapbox_protocol::{Client, Name};
+use std::pin::{Pin, pin};
+use tokio::time::Instant;
+
+/// A user's subscription to a topic, ready to [`run`](Self::run).
+#[derive(Debug)]
+pub struct Subscriber {
+    client: Client,
+    topic: Name,
+    pull_above: Option<u64>,
+}
+
+/// Settings for a [`Subscriber`].
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Builder {
+    user: String,
+    topic: String,
+    pull_above: Option<u64>,
+}
+
+impl Builder {
+    /// Hybrid mode: for a message larger than this, take a notice, and fetch the body only if the handler asks for it.
+    pub fn pull_above(mut self, bytes: u64) -> Self {
+        self.pull_above = Some(bytes);
+        self
+    }
+
+    /// Connects to the NATS server at `url`, or to one of several given with commas.
+    pub async fn connect(self, url: &str) -> Result<Subscriber, Error> {
+        let client = Client::connect(url, self.user.parse()?).await?;
+        self.register(client).await
+    }
+
+    /// Uses a NATS connection of your own.
+    pub async fn with_nats(self, nats: async_nats::Client) -> Result<Subscriber, Error> {
+        let client = Client::new(nats, self.user.parse()?);
+        self.register(client).await
+    }
+
+    async fn register(self, client: Client) -> Result<Subscriber, Error> {
+        let (topic, user) = (self.topic.parse::<Name>()?, client.user().clone());
+        // Adding one that exists would replace the settings that an operator gave it.
+        match client.call(&ShowSubscriber::new(topic.clone(), user.clone())).await {
+            Err(error) if error.code == ErrorCode::NotFound => {
+                client.call(&AddSubscriber::new(topic.clone(), user)).await?
+            }
+            known => known?,
+        };
+        Ok(Subscriber { client, topic, pull_above: self.pull_above })
+    }
+}
+
+impl Subscriber {
+    /// Connects to the NATS server at `url`, and subscribes `user` to `topic` if they are not subscribed yet.
+    ///
+    /// Every message that is published after this returns will be delivered.
+    pub async fn connect(url: &str, user: &str, topic: &str) -> Result<Self, Error> {
+        Self::builder(user, topic).connect(url).await
+    }
+
+    /// The same, with settings.
+    pub fn builder(user: &str, topic: &str) -> Builder {
+        Builder { user: user.to_owned(), topic: topic.to_owned(), pull_above: None }
+    }
+
+    /// Calls `handler` with each message, through any restart of the node or of NATS.
+    ///
+    /// It returns only if the subscription or the topic is removed, or the subscription is not one for the SDK.
+    pub async fn run<H: Handler>(self, handler: H) -> Result<(), Error> {
+        self.run_until(handler, std::future::pending::<()>()).await
+    }
+
+    /// The same, until `stop` completes. The message in hand is then finished and acknowledged, so none is repeated.
+    pub async fn run_until<H: Handler>(self, mut handler: H, stop: impl Future) -> Result<(), Error> {
+        let format = match H::FORMAT {
+            Format::Xml => broker::Format::Xml,
+            Format::Json => broker::Format::Json,
+        };
+        let mut attach = Attach::new(self.topic.clone(), wire::unique_number(), format);
+        attach.pull_above = self.pull_above;
+        let link = Link::open(self.client.clone(), attach).await?;
+        let mut run = Run { link, stop: pin!(stop.map(drop).fuse()), fatal: None };
+        let outcome = run.pages(&mut handler, &Fetcher::new(self.client, self.topic, format)).await;
+        run.link.close().await;
+        outcome
+    }
+}
+
+struct Run<'a, Stop> {
+    link: Link,
+    stop: Pin<&'a mut Stop>,
+    /// What ended the subscription while the handler was at work.
+    fatal: Option<Error>,
+}
+
+impl<Stop: FusedFuture<Output = ()>> Run<'_, Stop> {
+    async fn pages(&mut self, handler: &mut impl Handler, fetcher: &Fetcher) -> Result<(), Error> {
+        let mut buffer = Vec::new();
+        while !self.stop.is_terminated() {
+            let Some((session, page)) = self.link.receiver.next_page() else {
+                tokio::select! {
+                    biased;
+                    () = &mut self.stop => {}
+                    event = self.link.event() => self.link.act(event).await?,
+                }
+                continue;
+            };
+            match frame::entries(&page, &mut buffer) {
+                Ok(entries) => self.page(session, entries, handler, fetcher).await?,
+                Err(error) => self.link.receiver.fail(false, error.message),
+            }
+            self.check_in().await?;
+        }
+        Ok(())
+    }
+
+    async fn page(
+        &mut self,
+        session: u64,
+        entries: impl Iterator<Item = Result<frame::Entry<'_>, Error>>,
+        handler: &mut impl Handler,
+        fetcher: &Fetcher,
+    ) -> Result<(), Error> {
+        for entry in entries {
+            let entry = match entry {
+                Ok(entry) => entry,
+                Err(error) => {
+                    self.link.receiver.fail(false, format!("cannot read a frame; a later SDK may: {error}"));
+                    break;
+                }
+            };
+            let Some(turn) = self.link.receiver.begin(session, entry.position) else { continue };
+            let outcome = if entry.body == Body::Skip || entry.publisher == fetcher.user() {
+                Outcome::Skipped
+            } else {
+                let message = Message::new(entry, turn.attempt, fetcher);
+                let call = async {
+                    message.secure().await?;
+                    handler.handle(&message).await
+                };
+                match self.attend(call).await {
+                    Ok(()) => Outcome::Handled,
+                    Err(Failure { refused, reason }) => Outcome::Failed { refused, reason },
+                }
+            };
+            self.link.receiver.finish(turn, outcome);
+            if let Some(error) = self.fatal.take() {
+                return Err(error);
+            }
+            if self.stop.is_terminated() {
+                break;
+            }
+            if Instant::now() >= self.link.reported_at + limits::REPORT_INTERVAL {
+                self.check_in().await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs the handler to its end, whatever happens, and keeps the link alive while it waits.
+    async fn attend<T>(&mut self, call: impl Future<Output = T>) -> T {
+        let mut call = pin!(call);
+        loop {
+            tokio::select! {
+                biased;
+                outcome = &mut call => return outcome,
+                () = &mut self.stop, if !self.stop.is_terminated() => self.link.receiver.halt(),
+                event = self.link.event(), if self.fatal.is_none() => self.fatal = self.link.act(event).await.err(),
+            }
+        }
+    }
+
+    /// Reports, and looks at what a handler that never waits has kept us from seeing.
+    async fn check_in(&mut self) -> Result<(), Error> {
+        self.link.report().await?;
+        if self.link.receiver.has_work() {
+            // On a runtime with one thread, the report leaves only if we give way.
+            tokio::task::yield_now().await;
+        }
+        if !self.stop.is_terminated() && self.stop.as_mut().now_or_never().is_some() {
+            self.link.receiver.halt();
+        }
+        self.link.catch_up().await
+    }
+}
