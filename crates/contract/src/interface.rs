@@ -10,6 +10,7 @@ use crate::model::{Body, Built, Model, xsd};
 use crate::schema::Schema;
 use crate::soap::envelope::{self, Bare};
 use crate::soap::{Message, SoapVersion, encoding};
+use crate::typed;
 use crate::wsdl::{self, Operation};
 use crate::xml::{Sink, Tree};
 
@@ -118,6 +119,24 @@ impl Interface {
     /// Like [`to_xml`](Self::to_xml), laid out for people.
     pub fn to_indented_xml(&self, json: &str) -> Result<String, Rejection> {
         Ok(json::to_xml(self.model(), self.input(), json, true, self.limits)?.xml)
+    }
+
+    /// A JSON Schema that the JSON form of every valid message fits.
+    pub fn json_schema(&self) -> Result<serde_json::Value, ContractError> {
+        self.require_complete()?;
+        Ok(typed::json_schema::write(self))
+    }
+
+    /// A Rust module with serde types for the JSON form. It needs the crates `serde` and `serde_json`.
+    pub fn rust_types(&self) -> Result<String, ContractError> {
+        self.require_complete()?;
+        Ok(typed::rust::write(self, false))
+    }
+
+    /// [`rust_types`](Self::rust_types), and a trait for the operation, which needs `soapbox-subscriber-sdk` too.
+    pub fn rust(&self) -> Result<String, ContractError> {
+        self.require_complete()?;
+        Ok(typed::rust::write(self, true))
     }
 
     /// Unwraps XML, and shows `sink` its body as the schema describes it.

@@ -32,6 +32,7 @@ mod sample;
 mod schema;
 mod soap;
 mod text;
+mod typed;
 mod validate;
 mod wsdl;
 mod xml;

@@ -66,13 +66,13 @@ impl Automaton {
     /// Symbols that are not `kept` match nothing and take no room.
     fn new(model: &Model, layout: &Layout, kept: &dyn Fn(&String) -> bool) -> Self {
         let mut automaton = Self { symbols: vec![Vec::new()], follows: vec![BTreeSet::new()], ends: BTreeSet::new() };
-        let (first, last, is_optional) = automaton.add(model, layout, &layout.content, kept);
+        let (first, last, is_optional) = automaton.add(model, &layout.content, kept);
         automaton.follows[0].extend(first);
         automaton.ends.extend(last.into_iter().chain(is_optional.then_some(0)));
         automaton
     }
 
-    fn add(&mut self, model: &Model, layout: &Layout, particle: &Particle, kept: &dyn Fn(&String) -> bool) -> Span {
+    fn add(&mut self, model: &Model, particle: &Particle, kept: &dyn Fn(&String) -> bool) -> Span {
         let mut span: Span = (Vec::new(), Vec::new(), !matches!(particle.term, Term::Choice(_)));
         let symbols: Vec<_> = match &particle.term {
             Term::Element(element) => {
@@ -87,7 +87,7 @@ impl Automaton {
             self.follows.push(BTreeSet::new());
         }
         for child in particle.children() {
-            let (first, last, is_optional) = self.add(model, layout, child, kept);
+            let (first, last, is_optional) = self.add(model, child, kept);
             if let Term::Sequence(_) = particle.term {
                 span.1.iter().for_each(|&position| self.follows[position].extend(&first));
                 span.0.extend(first.into_iter().filter(|_| span.2));

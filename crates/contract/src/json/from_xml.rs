@@ -75,7 +75,10 @@ impl<'a> FromXml<'a> {
             || open.texts.iter().any(|(_, text)| !is_blank(text));
         let texts = if keeps_text { &open.texts[..] } else { &[] };
         let scope = open.tag.as_ref().map(|tag| &*tag.scope);
-        let text = |out: &mut String| self.scalar(layout.text, texts.first().map_or("", |(_, text)| text), scope, out);
+        // An empty element means its default, and the empty string would be no number or boolean.
+        let preset = open.declared.and_then(|element| element.default.as_deref().or(element.fixed.as_deref()));
+        let content = texts.first().map(|(_, text)| &**text).or(preset).unwrap_or("");
+        let text = |out: &mut String| self.scalar(layout.text, content, scope, out);
 
         let start = out.len();
         out.push('{');
@@ -160,6 +163,7 @@ impl<'a> FromXml<'a> {
     fn scalar(&self, ty: Option<TypeId>, text: &str, scope: Option<&Scope<'_>>, out: &mut String) {
         let scalar = self.model.scalar(ty.unwrap_or(ANY_SIMPLE));
         match (scalar.form, text.trim_ascii()) {
+            (Form::Text, _) if scalar.is_word_list() => string(&scalar.normalized(text), out),
             (Form::Text, _) => string(text, out),
             (Form::Boolean, "true" | "1") => out.push_str("true"),
             (Form::Boolean, "false" | "0") => out.push_str("false"),

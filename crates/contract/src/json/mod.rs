@@ -6,6 +6,7 @@ mod order;
 mod to_xml;
 
 pub(crate) use self::from_xml::FromXml;
+pub(crate) use self::number::LARGEST_EXACT_INTEGER;
 pub(crate) use self::to_xml::to_xml;
 use crate::model::{ANY, Model, TypeId};
 use crate::xml::{Name, XML, XSI};

@@ -4,7 +4,7 @@ use crate::model::Form;
 
 /// A double keeps any number of this many significant digits.
 const EXACT_DIGITS: usize = 15;
-const LARGEST_EXACT_INTEGER: u64 = (1 << 53) - 1;
+pub(crate) const LARGEST_EXACT_INTEGER: u64 = (1 << 53) - 1;
 /// An exponent is written out only this far, so that `1e999999999` stays short.
 const LARGEST_EXPONENT: usize = 400;
 

@@ -1,7 +1,10 @@
 //! A simple type with all its restrictions added up.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use indexmap::IndexSet;
 
 use super::{Kind, Model, Pattern, TypeId};
 use crate::error::{brief, one_of};
@@ -169,19 +172,41 @@ impl Scalar {
         }
     }
 
-    /// Whether the value matches this type's own patterns, once its white space is treated as the type says.
-    pub(crate) fn matches(&self, value: &str) -> bool {
+    /// Whether it is a choice among strings, each of which has one spelling.
+    pub(crate) fn is_word_list(&self) -> bool {
+        let is_string = matches!(
+            self.builtin,
+            "string" | "normalizedString" | "token" | "language" | "Name" | "NCName" | "NMTOKEN" | "anyURI"
+        );
+        is_string && !self.enumeration.is_empty()
+    }
+
+    /// The values of its enumeration, each once.
+    pub(crate) fn words(&self) -> Vec<Cow<'_, str>> {
+        let words: IndexSet<_> = self.enumeration.iter().map(|word| self.normalized(word)).collect();
+        words.into_iter().collect()
+    }
+
+    /// The value with its white space treated as the type says.
+    pub(crate) fn normalized<'v>(&self, value: &'v str) -> Cow<'v, str> {
+        if !value.bytes().any(|byte| byte <= b' ') {
+            return value.into();
+        }
         let default = match self.builtin {
             "string" | "anySimpleType" => "preserve",
             "normalizedString" => "replace",
             _ => "collapse",
         };
-        let all_match = |value: &str| self.patterns.iter().all(|pattern| pattern.matches(value));
         match self.bounds.get("whiteSpace").map_or(default, String::as_str) {
-            _ if !value.contains([' ', '\t', '\n', '\r']) => all_match(value),
-            "preserve" => all_match(value),
-            "replace" => all_match(&value.replace(['\t', '\n', '\r'], " ")),
-            _ => all_match(&value.split_ascii_whitespace().collect::<Vec<_>>().join(" ")),
+            "preserve" => value.into(),
+            "replace" => value.replace(['\t', '\n', '\r'], " ").into(),
+            _ => value.split_ascii_whitespace().collect::<Vec<_>>().join(" ").into(),
         }
+    }
+
+    /// Whether the value matches this type's own patterns.
+    pub(crate) fn matches(&self, value: &str) -> bool {
+        let value = self.normalized(value);
+        self.patterns.iter().all(|pattern| pattern.matches(&value))
     }
 }
