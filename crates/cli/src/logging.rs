@@ -1,0 +1,17 @@
+//! The log, which goes to standard error.
+
+use tracing::Level;
+use tracing_subscriber::{filter::Targets, prelude::*};
+
+/// Shows Soapbox's own events from `level` up and its libraries' warnings, unless `SOAPBOX_LOG` asks for others.
+pub(crate) fn start(level: Level) {
+    let usual = || Targets::new().with_target("soapbox", level).with_default(level.min(Level::WARN));
+    let asked = std::env::var("SOAPBOX_LOG").ok().filter(|text| !text.is_empty()).map(|text| text.parse::<Targets>());
+    let filter = asked.as_ref().and_then(|asked| asked.as_ref().ok()).cloned().unwrap_or_else(usual);
+    let lines = tracing_subscriber::fmt::layer().with_target(false).with_writer(std::io::stderr);
+    // A closed standard error must not end a node.
+    tracing_subscriber::registry().with(lines.log_internal_errors(false)).with(filter).init();
+    if let Some(Err(cause)) = asked {
+        tracing::warn!("ignoring SOAPBOX_LOG, which should look like `debug` or `warn,soapbox_broker=debug`: {cause}");
+    }
+}

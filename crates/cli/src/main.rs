@@ -1,0 +1,5 @@
+//! The `soapbox` program.
+
+fn main() -> std::process::ExitCode {
+    soapbox::main()
+}

@@ -1,0 +1,161 @@
+//! A node in a process of its own, and a NATS server that belongs to no node.
+
+use super::command::Command;
+use super::{Request, Running, between, free_port, name, soapbox, until};
+use rustix::process::{Pid, Signal, kill_process};
+use soapbox_node::{NatsBinary, NatsServer};
+use soapbox_protocol::Client;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+use tempfile::TempDir;
+
+/// `soapbox serve`, on ports that it keeps through restarts.
+pub(crate) struct Node {
+    // First, so that it ends before its data is removed.
+    pub(crate) process: Running,
+    pub(crate) nats_url: String,
+    /// `127.0.0.1:PORT`.
+    pub(crate) http_address: String,
+    args: Vec<String>,
+    data: DataFolder,
+}
+
+impl Node {
+    /// A node with its embedded NATS server, ready to serve.
+    pub(crate) async fn start() -> Self {
+        Self::start_with(&[]).await
+    }
+
+    /// The same, with more flags for `serve`.
+    pub(crate) async fn start_with(flags: &[&str]) -> Self {
+        let address = format!("127.0.0.1:{}", free_port());
+        Self::launch(format!("nats://{address}"), &[&["--nats-listen", &address], flags].concat()).await
+    }
+
+    /// A node on a NATS server that is running already: a [`Nats`], or another node's.
+    pub(crate) async fn on(nats_url: &str) -> Self {
+        Self::launch(nats_url.to_owned(), &["--nats-url", nats_url]).await
+    }
+
+    async fn launch(nats_url: String, flags: &[&str]) -> Self {
+        // The first run on a machine may have to fetch the server, which no test's patience should cover.
+        NatsBinary::find().await.unwrap();
+        let (data, http_address) = (DataFolder(TempDir::new().unwrap()), format!("127.0.0.1:{}", free_port()));
+        let args = [&["serve", "--data-dir", data.0.path().to_str().unwrap(), "--http", &http_address], flags].concat();
+        let (process, args) = (soapbox(&args).spawn(), args.into_iter().map(String::from).collect());
+        let mut node = Self { process, nats_url, http_address, args, data };
+        node.ready().await;
+        node
+    }
+
+    /// Waits until it can serve.
+    pub(crate) async fn ready(&mut self) {
+        let look = async || {
+            assert!(!self.process.has_ended(), "the node has ended");
+            self.get("/readyz").try_send().await.ok().map(|response| response.status)
+        };
+        until("the node is ready", look, |status| *status == Some(200)).await;
+    }
+
+    /// Starts it again, after it has ended, with the same data and ports.
+    pub(crate) async fn restart(&mut self) {
+        assert!(self.process.has_ended(), "stop the node first");
+        self.process = soapbox(&self.args.iter().map(String::as_str).collect::<Vec<_>>()).spawn();
+        self.ready().await;
+    }
+
+    /// `kill -9` of the node alone. An embedded NATS server then stops in good order.
+    pub(crate) async fn kill(&mut self) {
+        self.process.end_with(Signal::KILL).await;
+    }
+
+    /// `kill -9` of the node and of its embedded NATS server, with no time for either to react.
+    pub(crate) async fn crash(&mut self) {
+        self.process.signal(Signal::STOP);
+        self.kill_nats();
+        self.kill().await;
+    }
+
+    /// SIGTERM.
+    pub(crate) async fn terminate(&mut self) -> ExitStatus {
+        self.process.end_with(Signal::TERM).await
+    }
+
+    /// `kill -9` of its embedded NATS server alone.
+    pub(crate) fn kill_nats(&self) {
+        let log = std::fs::read_to_string(self.data.nats_log()).unwrap();
+        let pid = Pid::from_raw(between(&log, "[", "]").parse().unwrap()).unwrap();
+        kill_process(pid, Signal::KILL).unwrap();
+    }
+
+    pub(crate) fn data_dir(&self) -> &str {
+        self.data.0.path().to_str().unwrap()
+    }
+
+    /// A command that talks to this node.
+    pub(crate) fn command(&self, args: &[&str]) -> Command {
+        soapbox(args).env("NATS_URL", &self.nats_url)
+    }
+
+    /// A client on a connection of its own.
+    pub(crate) async fn client(&self, user: &str) -> Client {
+        Client::connect(&self.nats_url, name(user)).await.unwrap()
+    }
+
+    pub(crate) fn url(&self, path: &str) -> String {
+        format!("http://{}{path}", self.http_address)
+    }
+
+    pub(crate) fn get(&self, path: &str) -> Request {
+        Request::new("GET", &self.url(path), Vec::new())
+    }
+
+    pub(crate) fn post(&self, path: &str, body: impl Into<Vec<u8>>) -> Request {
+        Request::new("POST", &self.url(path), body.into())
+    }
+}
+
+struct DataFolder(TempDir);
+
+impl DataFolder {
+    fn nats_log(&self) -> PathBuf {
+        self.0.path().join("nats/nats-server.log")
+    }
+}
+
+impl Drop for DataFolder {
+    /// The server holds a lock on its log for as long as it may still write to the folder.
+    fn drop(&mut self) {
+        let _ = std::fs::File::open(self.nats_log()).and_then(|log| log.lock());
+    }
+}
+
+/// A NATS server with JetStream, such as an operator might run.
+pub(crate) struct Nats {
+    server: Option<NatsServer>,
+    address: SocketAddr,
+    store: TempDir,
+    pub(crate) url: String,
+}
+
+impl Nats {
+    pub(crate) async fn start() -> Self {
+        let (address, store) = (([127, 0, 0, 1], free_port()).into(), TempDir::new().unwrap());
+        Self { server: Some(serve(address, store.path()).await), address, store, url: format!("nats://{address}") }
+    }
+
+    /// `kill -9`.
+    pub(crate) async fn kill(&mut self) {
+        self.server.take().unwrap().kill().await;
+    }
+
+    /// Starts it again, with the same store and port.
+    pub(crate) async fn restart(&mut self) {
+        self.server = Some(serve(self.address, self.store.path()).await);
+    }
+}
+
+async fn serve(address: SocketAddr, store: &Path) -> NatsServer {
+    NatsServer::start(&NatsBinary::find().await.unwrap(), address, store).await.unwrap()
+}

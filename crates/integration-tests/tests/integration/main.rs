@@ -1,0 +1,5 @@
+//! Tests of the whole program, a module for each feature. `lab` starts what they need.
+
+#![expect(clippy::unwrap_used, reason = "in a test, and in what it calls, a panic is the report")]
+
+mod lab;
