@@ -51,6 +51,13 @@ impl Contract {
         &self.warnings
     }
 
+    /// [`warnings`](Self::warnings), and what is wrong with the types that any of its operations use.
+    pub fn all_warnings(&self) -> Vec<String> {
+        let mut found = model::survey(self.parsed.borrow_dependent(), &self.operations);
+        found.retain(|warning| !self.warnings.contains(warning));
+        [self.warnings.clone(), found].concat()
+    }
+
     /// One operation, by its name or selector. `None` will do when there is only one.
     pub fn interface(&self, operation: Option<&str>) -> Result<Interface, ContractError> {
         let operation = self.select(operation)?;

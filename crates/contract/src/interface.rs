@@ -111,6 +111,11 @@ impl Interface {
         Ok(json.finish())
     }
 
+    /// Like [`to_json`](Self::to_json), laid out for people.
+    pub fn to_indented_json(&self, xml: &str) -> Result<String, Rejection> {
+        self.to_json(xml).map(|json| json::indented(&json))
+    }
+
     /// The body for a message's JSON form. It is not validated.
     pub fn to_xml(&self, json: &str) -> Result<String, Rejection> {
         Ok(json::to_xml(self.model(), self.input(), json, false, self.limits)?.xml)

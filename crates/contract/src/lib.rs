@@ -42,6 +42,7 @@ pub use crate::contract::Contract;
 pub use crate::diff::{Change, Diff, diff};
 pub use crate::error::{ContractError, Problem, Rejection};
 pub use crate::interface::Interface;
+pub use crate::json::is_json;
 pub use crate::limits::Limits;
 pub use crate::schema::{Checked, Schema};
 pub use crate::soap::{Blame, Message, SoapVersion, fault_reason};

@@ -3,6 +3,7 @@
 //! A module has a type `Args` that derives `clap::Args`, whose doc comment is the command's help, with a method
 //! `async fn run(self, out: Output) -> Outcome`.
 
+mod contract;
 mod publisher;
 
 use crate::{failure::Outcome, output::Output};
@@ -25,6 +26,7 @@ macro_rules! commands {
 
 commands! {
     Publisher: publisher,
+    Contract: contract,
 }
 
 impl Command {

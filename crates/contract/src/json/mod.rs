@@ -18,9 +18,37 @@ pub(crate) const NIL: &str = "@xsi:nil";
 /// Holds a body that is not the one element that the operation declares.
 const BODY: &str = "#body";
 
-/// Anything that is not XML is taken for JSON, because a message's JSON form may be a plain string or number.
-pub(crate) fn is_json(text: &str) -> bool {
+/// Whether a message is read as JSON. Anything that is not XML is, because the JSON form may be a string or a number.
+pub fn is_json(text: &str) -> bool {
     text.trim_start_matches('\u{FEFF}').trim_ascii_start().starts_with(|c| c != '<')
+}
+
+/// Lays out compact JSON. A parser and a printer would change the order of its keys and the digits of its numbers.
+pub(crate) fn indented(json: &str) -> String {
+    let mut out = String::new();
+    let (mut depth, mut is_quoted) = (0, false);
+    let mut chars = json.chars().peekable();
+    while let Some(c) = chars.next() {
+        let new_line = |depth| format!("\n{}", "  ".repeat(depth));
+        if !is_quoted && matches!(c, '}' | ']') {
+            depth -= 1;
+            out += &new_line(depth);
+        }
+        out.push(c);
+        match c {
+            '"' => is_quoted = !is_quoted,
+            '\\' => out.extend(chars.next()),
+            _ if is_quoted => {}
+            ':' => out.push(' '),
+            '{' | '[' if matches!(chars.peek(), Some('}' | ']')) => out.extend(chars.next()),
+            '{' | '[' | ',' => {
+                depth += usize::from(c != ',');
+                out += &new_line(depth);
+            }
+            _ => {}
+        }
+    }
+    out
 }
 
 /// The namespace of an undeclared child whose key states none.

@@ -12,7 +12,7 @@ pub(crate) mod xsd;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, OnceLock};
 
-pub(crate) use self::build::{Built, build};
+pub(crate) use self::build::{Built, build, survey};
 pub(crate) use self::index::Index;
 pub(crate) use self::layout::{Field, Layout};
 pub(crate) use self::pattern::{Pattern, ranges};

@@ -45,6 +45,16 @@ pub(crate) fn build<'t>(documents: &'t [Document<'t>], operation: &Operation) ->
     Built { model, input, output, flaws: flaws.0, warnings: warnings.0 }
 }
 
+/// What is undefined or tolerated in the messages of any of the operations, found in one pass over their types.
+pub(crate) fn survey<'t>(documents: &'t [Document<'t>], operations: &[Operation]) -> Vec<String> {
+    let index = Index::new(documents);
+    let mut builder = Builder::new(&index, documents, false);
+    for payload in operations.iter().flat_map(|operation| [&operation.input].into_iter().chain(&operation.output)) {
+        builder.body(payload);
+    }
+    [builder.flaws.0, builder.warnings.0].concat()
+}
+
 struct Builder<'t> {
     index: &'t Index<'t>,
     documents: &'t [Document<'t>],
