@@ -1,0 +1,163 @@
+//! A topic's log: a JetStream stream with no consumers, and an object store for what does not fit in it.
+//!
+//! A message's subject is `soapbox.v1.log.TOPIC_ID.VERDICT.PLACE`. The verdict is `valid` or `invalid`, and the place
+//! is `inline` or the name of the object that holds the body. So JetStream itself can count both.
+
+mod append;
+mod read;
+mod record;
+mod tail;
+
+pub(crate) use append::Draft;
+pub(crate) use record::{Content, Logged, Record};
+pub(crate) use tail::Tail;
+
+use crate::{limits, lock};
+use async_nats::jetstream::stream::{Config, Stream};
+use futures_util::TryStreamExt;
+use soapbox_platform::{Objects, Platform, store_error};
+use soapbox_protocol::wire::{self, Time};
+use soapbox_protocol::{Error, Name};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, Weak};
+use tokio::sync::{RwLock, Semaphore};
+
+/// The logs that this node has open, so that publishers and the owner meet at the same one.
+pub(crate) struct Logs {
+    platform: Platform,
+    appends: Arc<Semaphore>,
+    open: Mutex<HashMap<u64, Weak<Log>>>,
+}
+
+impl Logs {
+    pub(crate) fn new(platform: &Platform) -> Self {
+        let appends = Arc::new(Semaphore::new(limits::APPENDS_IN_FLIGHT));
+        Self { platform: platform.clone(), appends, open: Mutex::default() }
+    }
+
+    /// A topic's log, whether or not it exists.
+    pub(crate) async fn open(&self, topic: &Name, id: u64) -> Result<Arc<Log>, Error> {
+        let name = format!("soapbox_log_v1_{topic}_{id}");
+        let stream = self.platform.jetstream().get_stream_no_info(&name).await.map_err(store_error)?;
+        let mut open = lock(&self.open);
+        if let Some(log) = open.get(&id).and_then(Weak::upgrade) {
+            return Ok(log);
+        }
+        let log = Arc::new(Log {
+            platform: self.platform.clone(),
+            id,
+            name,
+            stream,
+            objects: Objects::named(&self.platform, format!("soapbox_files_v1_{topic}_{id}")),
+            appends: Arc::clone(&self.appends),
+            writer: RwLock::new(()),
+            reads: Semaphore::new(limits::READS_IN_FLIGHT),
+            tail: Mutex::default(),
+        });
+        open.retain(|_, log| log.strong_count() > 0);
+        open.insert(id, Arc::downgrade(&log));
+        Ok(log)
+    }
+}
+
+pub(crate) struct Log {
+    platform: Platform,
+    id: u64,
+    name: String,
+    stream: Stream<()>,
+    objects: Objects,
+    /// Shared by all logs.
+    appends: Arc<Semaphore>,
+    /// A batch takes this alone, because a message between two of its own would break its chain.
+    writer: RwLock<()>,
+    reads: Semaphore,
+    /// Alive while this node owns the topic.
+    tail: Mutex<Weak<Tail>>,
+}
+
+/// What a log holds.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Extent {
+    /// All before this sequence is purged.
+    pub(crate) first: u64,
+    pub(crate) last: u64,
+    pub(crate) messages: u64,
+    pub(crate) bytes: u64,
+}
+
+impl Log {
+    pub(crate) async fn create(&self) -> Result<(), Error> {
+        let config = Config {
+            name: self.name.clone(),
+            subjects: vec![self.subject("*", "*")],
+            duplicate_window: limits::DUPLICATE_WINDOW,
+            allow_direct: true,
+            ..Config::default()
+        };
+        self.platform.ensure_stream(config).await?;
+        self.objects.create().await
+    }
+
+    pub(crate) async fn destroy(&self) -> Result<(), Error> {
+        self.platform.remove_stream(&self.name).await?;
+        self.objects.destroy().await
+    }
+
+    pub(crate) fn objects(&self) -> &Objects {
+        &self.objects
+    }
+
+    pub(crate) async fn extent(&self) -> Result<Extent, Error> {
+        let state = self.stream.get_info().await.map_err(store_error)?.state;
+        let (first, last) = (state.first_sequence.max(1), state.last_sequence);
+        Ok(Extent { first, last, messages: state.messages, bytes: state.bytes })
+    }
+
+    /// How many of its messages were taken although they broke the schema.
+    pub(crate) async fn count_invalid(&self) -> Result<u64, Error> {
+        Ok(self.count_by_place("invalid").await?.values().sum())
+    }
+
+    /// Drops the messages up to and including `sequence`.
+    pub(crate) async fn purge(&self, sequence: u64) -> Result<(), Error> {
+        self.stream.purge().sequence(sequence + 1).await.map(drop).map_err(store_error)
+    }
+
+    /// Removes the stored bodies whose messages are purged, or were never appended.
+    pub(crate) async fn remove_orphans(&self) -> Result<(), Error> {
+        let settled = Time::now().minus(limits::ORPHAN_AGE);
+        let wanted = self.count_by_place("*").await?;
+        let orphan = |name: &str| body_time(name).is_some_and(|time| time < settled) && !wanted.contains_key(name);
+        self.objects.remove_where(orphan).await
+    }
+
+    /// Where a node that does not own the topic tells the owner of new messages.
+    pub(crate) fn notices(&self) -> String {
+        format!("soapbox.v1.appended.{}", self.id)
+    }
+
+    async fn count_by_place(&self, verdict: &str) -> Result<HashMap<String, u64>, Error> {
+        let mut subjects = self.stream.info_with_subjects(self.subject(verdict, "*")).await.map_err(store_error)?;
+        let mut counts = HashMap::new();
+        while let Some((subject, count)) = subjects.try_next().await.map_err(store_error)? {
+            *counts.entry(subject.rsplit('.').next().unwrap_or_default().to_owned()).or_default() += count as u64;
+        }
+        Ok(counts)
+    }
+
+    fn subject(&self, verdict: &str, place: &str) -> String {
+        format!("soapbox.v1.log.{}.{verdict}.{place}", self.id)
+    }
+
+    fn tail(&self) -> Option<Arc<Tail>> {
+        lock(&self.tail).upgrade()
+    }
+}
+
+fn body_name() -> String {
+    format!("body-{}-{}", Time::now().0, wire::unique_number())
+}
+
+fn body_time(name: &str) -> Option<Time> {
+    name.strip_prefix("body-")?.split_once('-')?.0.parse().ok().map(Time)
+}

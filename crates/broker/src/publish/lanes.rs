@@ -1,0 +1,82 @@
+//! Keeps one provider's batches in the order sent. [`soapbox_protocol::wire::batch`] describes lanes.
+
+use crate::limits;
+use soapbox_protocol::{Error, ErrorCode, Name, wire::batch::BatchHead};
+use tokio::sync::watch;
+
+#[derive(Debug, Clone, Copy)]
+struct Lane {
+    /// The number of the batch whose turn it is.
+    turn: u64,
+    /// That of the first batch that has failed. Those before it may still be stored.
+    failed: u64,
+}
+
+pub(crate) struct Lanes(quick_cache::sync::Cache<(Name, u64), watch::Sender<Lane>>);
+
+/// A batch's place in its lane. Dropped before it is passed on, it stops every batch behind it.
+pub(super) struct Place {
+    lane: watch::Sender<Lane>,
+    number: u64,
+}
+
+impl Lanes {
+    pub(crate) fn new() -> Self {
+        Self(quick_cache::sync::Cache::new(limits::LANES))
+    }
+
+    pub(super) fn join(&self, user: &Name, head: &BatchHead) -> Result<Place, Error> {
+        let open =
+            || if head.number == 0 { Ok(watch::Sender::new(Lane { turn: 0, failed: u64::MAX })) } else { Err(()) };
+        let lane = self.0.get_or_insert_with(&(user.clone(), head.lane), open).map_err(|()| stopped())?;
+        Ok(Place { lane, number: head.number })
+    }
+}
+
+impl Place {
+    pub(super) async fn wait_for_turn(&mut self) -> Result<(), Error> {
+        let mut changes = self.lane.subscribe();
+        let decided = changes.wait_for(|lane| lane.turn >= self.number || lane.failed <= self.number);
+        match tokio::time::timeout(limits::LANE_TIMEOUT, decided).await {
+            Ok(Ok(lane)) if lane.turn == self.number && lane.failed > self.number => Ok(()),
+            _ => Err(stopped()),
+        }
+    }
+
+    pub(super) fn pass_on(self) {
+        self.lane.send_modify(|lane| lane.turn = self.number + 1);
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        if self.lane.borrow().turn <= self.number {
+            self.lane.send_modify(|lane| lane.failed = lane.failed.min(self.number));
+        }
+    }
+}
+
+fn stopped() -> Error {
+    Error::new(ErrorCode::Unavailable, "an earlier batch was not stored")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use futures_util::FutureExt;
+
+    #[tokio::test]
+    async fn a_batch_waits_for_those_before_it_and_fails_with_them() {
+        let (lanes, user) = (Lanes::new(), "buoy".parse().unwrap());
+        let join = |lane, number| lanes.join(&user, &BatchHead { lane, number });
+        let [mut first, mut second, third, mut fourth] = [0, 1, 2, 3].map(|number| join(7, number).unwrap());
+        assert!(join(8, 1).is_err(), "only batch 0 opens a lane");
+
+        drop(third);
+        assert_eq!(fourth.wait_for_turn().await, Err(stopped()));
+        assert_eq!(second.wait_for_turn().now_or_never(), None);
+        assert_eq!(first.wait_for_turn().await, Ok(()));
+        first.pass_on();
+        assert_eq!(second.wait_for_turn().await, Ok(()));
+    }
+}

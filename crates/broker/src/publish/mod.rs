@@ -1,0 +1,75 @@
+//! Publishing: check, store, and only then answer.
+
+mod intake;
+mod lanes;
+
+pub(crate) use lanes::Lanes;
+
+use crate::State;
+use crate::topics::{Topic, publishers};
+use bytes::Bytes;
+use intake::{Accepted, Intake, Offer};
+use soapbox_platform::Call;
+use soapbox_protocol::broker::Receipt;
+use soapbox_protocol::wire::batch::{BatchHead, BatchReply, Content, Item, Stored};
+use soapbox_protocol::wire::{self, frame::sequence_of, headers, subjects};
+use soapbox_protocol::{Error, ErrorCode, MessageId};
+use std::sync::Arc;
+
+/// One message, from any NATS client or from the gateway.
+pub(crate) async fn one(state: Arc<State>, call: Call) -> Result<Bytes, Error> {
+    let (topic, intake) = admit(&state, &call).await?;
+    let mut publication = headers::to_publication(call.headers.as_ref(), call.body)?;
+    let (id, want_reply) = (publication.id.take().unwrap_or_else(MessageId::unique), publication.want_reply);
+    let own_id = id.clone();
+    let check = state.workers.run(move |schemas| {
+        let context =
+            [(headers::TRACEPARENT, &publication.traceparent), (headers::TRACESTATE, &publication.tracestate)];
+        let attributes = context.iter().filter_map(|(name, value)| Some((*name, value.as_deref()?))).collect();
+        let item = Item { id: &own_id, attributes, content: Content::Body(&publication.body) };
+        intake.check(schemas, Offer { item, charset: publication.charset.as_deref() })
+    });
+    let Accepted { draft, warnings } = check.await?;
+    let appended = topic.log.append(vec![draft]).await?[0];
+    let mut receipt = Receipt::new(appended.sequence, id, appended.duplicate);
+    (receipt.warnings, receipt.reply) = (warnings, topic.record.reply.as_ref().filter(|_| want_reply).cloned());
+    wire::to_json(&receipt)
+}
+
+/// A batch from the provider SDK. Batches of one lane are checked side by side, and stored one after the other.
+pub(crate) async fn batch(state: Arc<State>, call: Call) -> Result<Bytes, Error> {
+    let (head, items) = wire::unpack::<BatchHead>(&call.body)?;
+    let items = call.body.slice_ref(items);
+    let mut place = state.lanes.join(&call.user, &head)?;
+    let (topic, intake) = admit(&state, &call).await?;
+    let check = state.workers.run(move |schemas| {
+        let most = wire::limits::BATCH_MESSAGES;
+        let items = sequence_of::<Item<'_>>(&items).take(most + 1).collect::<Result<Vec<_>, _>>()?;
+        if items.len() > most {
+            return Err(Error::new(ErrorCode::BadRequest, format!("a batch holds at most {most} messages")));
+        }
+        Ok(items.into_iter().map(|item| intake.check(schemas, Offer { item, charset: None })).collect::<Vec<_>>())
+    });
+
+    let (mut drafts, mut outcomes) = (Vec::new(), Vec::new());
+    for verdict in check.await? {
+        outcomes.push(verdict.map(|Accepted { draft, warnings }| {
+            drafts.push(draft);
+            Stored { sequence: 0, duplicate: false, warnings }
+        }));
+    }
+    place.wait_for_turn().await?;
+    let appended = topic.log.append(drafts).await?;
+    place.pass_on();
+    for (stored, appended) in outcomes.iter_mut().flatten().zip(appended) {
+        (stored.sequence, stored.duplicate) = (appended.sequence, appended.duplicate);
+    }
+    Ok(wire::pack(&BatchReply { node: state.platform.node().to_owned(), outcomes }))
+}
+
+async fn admit(state: &State, call: &Call) -> Result<(Arc<Topic>, Intake), Error> {
+    let received = wire::Time::now();
+    let topic = publishers::admit(state, &subjects::topic(&call.subject).parse()?, &call.user).await?;
+    let intake = Intake::new(state, Arc::clone(&topic), call.user.clone(), received).await?;
+    Ok((topic, intake))
+}

@@ -1,0 +1,68 @@
+//! The threads that do XML work, so that it never holds up a socket.
+//!
+//! A compiled schema cannot move between threads, so each keeps its own.
+
+use crate::contracts::ContractKey;
+use crate::limits;
+use soapbox_contract::{ContractError, Interface, Schema};
+use soapbox_protocol::{Error, ErrorCode};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use tokio::sync::oneshot;
+
+type Job = Box<dyn FnOnce(&mut Schemas) + Send>;
+
+/// The threads end when this is dropped. The queue is bounded by its callers, each of which waits for its job.
+pub(crate) struct Workers(crossbeam_channel::Sender<Job>);
+
+impl Workers {
+    pub(crate) fn start() -> Result<Self, Error> {
+        let (sender, jobs) = crossbeam_channel::unbounded::<Job>();
+        // With two or more, one long job does not stop every topic.
+        for _ in 0..std::thread::available_parallelism().map_or(2, |cores| cores.get().max(2)) {
+            let jobs = jobs.clone();
+            let work = move || {
+                let mut schemas = Schemas::default();
+                for job in jobs {
+                    if catch_unwind(AssertUnwindSafe(|| job(&mut schemas))).is_err() {
+                        schemas = Schemas::default();
+                    }
+                }
+            };
+            let thread = std::thread::Builder::new().name("xml".to_owned()).stack_size(limits::WORKER_STACK_BYTES);
+            thread.spawn(work).map_err(|cause| Error::new(ErrorCode::Internal, format!("no thread: {cause}")))?;
+        }
+        Ok(Self(sender))
+    }
+
+    pub(crate) async fn run<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&mut Schemas) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let (done, outcome) = oneshot::channel();
+        let job = Box::new(move |schemas: &mut Schemas| {
+            if !done.is_closed() {
+                drop(done.send(job(schemas)));
+            }
+        });
+        let fault = || Error::new(ErrorCode::Internal, "a fault in Soapbox's XML handling: see the node's log");
+        self.0.send(job).map_err(|_| fault())?;
+        outcome.await.map_err(|_| fault())?
+    }
+}
+
+/// One thread's compiled schemas, the last used first.
+#[derive(Default)]
+pub(crate) struct Schemas(Vec<(ContractKey, Schema)>);
+
+impl Schemas {
+    pub(crate) fn of(&mut self, key: &ContractKey, interface: &Interface) -> Result<&mut Schema, ContractError> {
+        match self.0.iter().position(|(known, _)| known == key) {
+            Some(index) => self.0[..=index].rotate_right(1),
+            None => {
+                self.0.insert(0, (key.clone(), interface.compile()?));
+                self.0.truncate(limits::SCHEMAS_PER_WORKER);
+            }
+        }
+        Ok(&mut self.0[0].1)
+    }
+}
