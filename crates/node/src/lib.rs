@@ -3,6 +3,10 @@
 mod folder;
 mod limits;
 mod nats;
+mod node;
+mod open_files;
 mod ports;
 
 pub use nats::{NatsBinary, NatsServer};
+pub use node::{Nats, Node, Settings};
+pub use open_files::allow_open_files;

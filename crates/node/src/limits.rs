@@ -16,3 +16,15 @@ pub(crate) const STORE_LOCK_TIMEOUT: Duration = Duration::from_secs(6);
 pub(crate) const QUOTED_LINES: usize = 3;
 /// Fetching the package lists and one package over a slow line.
 pub(crate) const INSTALL_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+
+/// The embedded server is started again after this long, and twice as long each time that it does not last.
+pub(crate) const NATS_RESTART_DELAY: Duration = Duration::from_millis(100);
+/// Restarts in a row that did not last. More would only hide from the operator that the node cannot work.
+pub(crate) const NATS_RESTARTS: u32 = 6;
+/// A server that has run this long has lasted.
+pub(crate) const NATS_STEADY: Duration = Duration::from_secs(10);
+
+/// A node that is just exiting lets go of its data folder within this.
+pub(crate) const DATA_LOCK_TIMEOUT: Duration = Duration::from_millis(500);
+/// A node is gone within 15 seconds of being told to stop, and exiting takes a moment too.
+pub(crate) const STOP_TIMEOUT: Duration = Duration::from_millis(14_500);

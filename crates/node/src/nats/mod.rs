@@ -3,9 +3,11 @@
 mod binary;
 mod install;
 mod server;
+mod supervisor;
 
 pub use binary::NatsBinary;
 pub use server::NatsServer;
+pub(crate) use supervisor::Supervisor;
 
 use crate::limits;
 

@@ -45,6 +45,7 @@ impl NatsServer {
         let output = log.set_len(0).and_then(|()| log.try_clone()).map_err(|cause| folder::unusable(store, cause))?;
         drop(Port::NATS.bind(address).await?);
 
+        crate::allow_open_files();
         // To NATS, 0 is its default port and -1 is any.
         let port = if address.port() == 0 { -1 } else { i32::from(address.port()) };
         let mut child = Command::new("/bin/sh")
