@@ -39,7 +39,11 @@ pub(crate) struct ContractOptions {
 impl ContractArgs {
     /// Its files, or `None` where a command has made the contract optional and none was named.
     pub(crate) fn bundle_if_named(&self) -> Outcome<Option<Bundle>> {
-        self.wsdl.as_ref().or(self.xsd.as_ref()).map(|entry| self.options.bundle(entry)).transpose()
+        match self.wsdl.as_ref().or(self.xsd.as_ref()) {
+            Some(entry) => self.options.bundle(entry).map(Some),
+            None if self.options.element.is_none() && self.options.locations.is_empty() => Ok(None),
+            None => Err(Failure::usage("--element and --location say how to read a contract: name the contract too")),
+        }
     }
 
     /// Its files.

@@ -20,18 +20,26 @@ pub(crate) fn name(path: &Path) -> String {
 /// The bytes of a file, or of standard input for `-`. More than `limit` of them are refused.
 pub(crate) fn read(path: &Path, limit: usize) -> Outcome<Vec<u8>> {
     let bytes = if path == STDIN { bounded(io::stdin(), limit) } else { read_file(path, limit) };
-    let refuse = |code, why: String| Err(Failure::new(code, format!("cannot read {}: {why}", name(path))));
-    match bytes {
-        Ok(bytes) if bytes.len() <= limit => Ok(bytes),
-        Ok(_) => refuse(ErrorCode::TooLarge, format!("it is larger than the limit of {limit} bytes")),
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
-            refuse(ErrorCode::BadRequest, "there is no such file".to_owned())
-        }
-        Err(cause) => refuse(ErrorCode::BadRequest, cause.to_string()),
+    let bytes = bytes.map_err(|cause| unreadable(path, &cause))?;
+    if bytes.len() > limit {
+        let message = format!("{} is larger than the limit of {limit} bytes", name(path));
+        return Err(Failure::new(ErrorCode::TooLarge, message));
     }
+    Ok(bytes)
 }
 
-/// The same as text, in whatever encoding it declares.
+/// Refuses a name that is not there, without reading anything.
+pub(crate) fn check(path: &Path) -> Outcome {
+    if path == STDIN { Ok(()) } else { path.metadata().map(drop).map_err(|cause| unreadable(path, &cause)) }
+}
+
+fn unreadable(path: &Path, cause: &io::Error) -> Failure {
+    let why =
+        if cause.kind() == io::ErrorKind::NotFound { "there is no such file".to_owned() } else { cause.to_string() };
+    Failure::new(ErrorCode::BadRequest, format!("cannot read {}: {why}", name(path)))
+}
+
+/// A file or standard input as text, in whatever encoding it declares.
 pub(crate) fn read_text(path: &Path, limit: usize) -> Outcome<String> {
     match soapbox_contract::decode(&read(path, limit)?, None) {
         Ok(text) => Ok(text.into_owned()),

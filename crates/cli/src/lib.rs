@@ -8,6 +8,8 @@ mod input;
 mod limits;
 mod logging;
 mod output;
+mod signals;
+mod units;
 
 use clap::Parser;
 use failure::Failure;

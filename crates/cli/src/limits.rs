@@ -4,3 +4,17 @@ use std::time::Duration;
 
 /// How long a server may take over one file of a contract.
 pub(crate) const FETCH_TIMEOUT: Duration = Duration::from_secs(30);
+/// The smallest message limit that can be set: less would refuse nearly any envelope.
+pub(crate) const MESSAGE_BYTES_LEAST: usize = 1 << 10;
+/// The largest: it still crosses NATS in one chunked body. A file up to this size is left to the node to judge.
+pub(crate) const MESSAGE_BYTES_MOST: usize = 128 << 20;
+/// How often `tail` looks for more once it has caught up.
+pub(crate) const TAIL_INTERVAL: Duration = Duration::from_millis(200);
+/// How much of a subscriber's last error a table shows. `subscriber show` has all of it.
+pub(crate) const CELL_BYTES: usize = 60;
+/// A step of the demo that takes longer has gone wrong.
+pub(crate) const DEMO_STEP_TIMEOUT: Duration = Duration::from_secs(30);
+/// The pause between the demo's steps on a terminal, so that a person can follow.
+pub(crate) const DEMO_PAUSE: Duration = Duration::from_millis(1_500);
+/// What the demo's subscribers may have received and not yet shown.
+pub(crate) const DEMO_ARRIVALS: usize = 64;

@@ -5,7 +5,11 @@ use tracing_subscriber::{filter::Targets, prelude::*};
 
 /// Shows Soapbox's own events from `level` up and its libraries' warnings, unless `SOAPBOX_LOG` asks for others.
 pub(crate) fn start(level: Level) {
-    let usual = || Targets::new().with_target("soapbox", level).with_default(level.min(Level::WARN));
+    let usual = || {
+        let targets = Targets::new().with_target("soapbox", level).with_default(level.min(Level::WARN));
+        // Nobody should wait for a download without being told.
+        targets.with_target("soapbox_node::nats::install", Level::INFO)
+    };
     let asked = std::env::var("SOAPBOX_LOG").ok().filter(|text| !text.is_empty()).map(|text| text.parse::<Targets>());
     let filter = asked.as_ref().and_then(|asked| asked.as_ref().ok()).cloned().unwrap_or_else(usual);
     let lines = tracing_subscriber::fmt::layer().with_target(false).with_writer(std::io::stderr);

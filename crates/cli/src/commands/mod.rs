@@ -4,7 +4,13 @@
 //! `async fn run(self, out: Output) -> Outcome`.
 
 mod contract;
+mod demo;
+mod publish;
 mod publisher;
+mod serve;
+mod subscriber;
+mod tail;
+mod topic;
 
 use crate::{failure::Outcome, output::Output};
 use tracing::Level;
@@ -25,13 +31,24 @@ macro_rules! commands {
 }
 
 commands! {
+    Demo: demo,
+    Serve: serve,
+    Topic: topic,
     Publisher: publisher,
+    Subscriber: subscriber,
+    Publish: publish,
+    Tail: tail,
     Contract: contract,
 }
 
 impl Command {
     /// How much of the log to show.
     pub(crate) fn log_level(&self) -> Level {
-        Level::WARN
+        match self {
+            Self::Serve(_) => Level::INFO,
+            // It makes things fail on purpose, and tells of that in its own words.
+            Self::Demo(_) => Level::ERROR,
+            _ => Level::WARN,
+        }
     }
 }

@@ -1,0 +1,75 @@
+use crate::{failure::Outcome, limits, output::Output, signals, units};
+use soapbox_contract::Limits;
+use soapbox_node::{Nats, Node, Settings};
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::{path::PathBuf, pin::pin};
+
+/// Run a node, until SIGTERM or Ctrl-C
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// Where the embedded NATS server keeps all state
+    #[arg(long, value_name = "DIR", default_value = "soapbox-data")]
+    data_dir: PathBuf,
+    /// Where to listen for HTTP, on loopback. Port 0 takes a free one
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080", value_parser = address)]
+    http: SocketAddr,
+    /// Where the embedded NATS server listens, on loopback
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:4222", value_parser = address)]
+    nats_listen: SocketAddr,
+    /// Use this NATS server, or several with commas, and start none. It needs JetStream
+    #[arg(long, value_name = "URL", conflicts_with = "nats_listen")]
+    nats_url: Option<String>,
+    /// How many copies a NATS cluster keeps of what this node creates [default: 1]
+    #[arg(long, value_name = "N", requires = "nats_url", value_parser = clap::value_parser!(u8).range(1..=5))]
+    replicas: Option<u8>,
+    /// The largest message to take, up to 128MiB [default: 32MiB]
+    #[arg(long, value_name = "SIZE", value_parser = message_size)]
+    max_message_size: Option<usize>,
+}
+
+impl Args {
+    pub(crate) async fn run(self, out: Output) -> Outcome {
+        let mut stop = pin!(signals::stop_requested()?);
+        let settings = self.settings();
+        let is_embedded = matches!(settings.nats, Nats::Embedded { .. });
+        let mut node = tokio::select! {
+            node = Node::start(settings) => node?,
+            () = &mut stop => return Ok(()),
+        };
+        // The URL of somebody else's server may hold a password.
+        let (http, nats_url) = (node.http_url(), is_embedded.then(|| node.nats_url()));
+        let data_dir = is_embedded.then(|| tracing::field::debug(&self.data_dir));
+        tracing::info!(http, nats_url, nats_version = node.nats_version(), data_dir, "ready");
+        if out.is_json() && out.json(&serde_json::json!({"http": http, "nats_url": nats_url})).is_err() {
+            tracing::warn!("standard output is closed");
+        }
+
+        let outcome = tokio::select! {
+            error = node.failed() => Err(error.into()),
+            () = stop => Ok(()),
+        };
+        tracing::info!("stopping");
+        node.stop().await;
+        outcome
+    }
+
+    fn settings(&self) -> Settings {
+        let embedded = || Nats::Embedded { listen: self.nats_listen, data_dir: self.data_dir.clone() };
+        let nats = self.nats_url.clone().map_or_else(embedded, Nats::Existing);
+        let mut limits = Limits::default();
+        limits.message_bytes = self.max_message_size.unwrap_or(limits.message_bytes);
+        Settings { http: self.http, nats, replicas: self.replicas.unwrap_or(1).into(), limits }
+    }
+}
+
+/// Of a name's addresses, the one that every client can reach: IPv4 if there is one.
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let found = text.to_socket_addrs().ok().and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
+    found.ok_or("write an address and a port, such as 127.0.0.1:8080")
+}
+
+fn message_size(text: &str) -> Result<usize, String> {
+    let (least, most) = (limits::MESSAGE_BYTES_LEAST, limits::MESSAGE_BYTES_MOST);
+    let size = usize::try_from(units::parse_size(text)?).ok().filter(|size| (least..=most).contains(size));
+    size.ok_or_else(|| format!("choose from {} to {}", units::size(least as u64), units::size(most as u64)))
+}
