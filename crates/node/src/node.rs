@@ -1,6 +1,7 @@
 //! Starting a node's parts in order, and stopping them in reverse.
 
 use crate::{folder, limits, nats::Supervisor, ports::Port};
+use soapbox_broker::Broker;
 use soapbox_contract::Limits;
 use soapbox_gateway::Gateway;
 use soapbox_platform::Platform;
@@ -50,6 +51,7 @@ pub struct Node {
     http: SocketAddr,
     nats_url: String,
     gateway: Gateway,
+    broker: Broker,
     platform: Platform,
     embedded: Option<Embedded>,
 }
@@ -75,8 +77,9 @@ impl Node {
             }
         };
         let platform = Platform::connect(&nats_url, replicas).await.map_err(advise_operator)?;
+        let broker = Broker::start(platform.clone(), limits).await?;
         let gateway = Gateway::start(listener, platform.clone(), limits);
-        Ok(Self { http, nats_url, gateway, platform, embedded })
+        Ok(Self { http, nats_url, gateway, broker, platform, embedded })
     }
 
     /// Where it takes HTTP, with no slash at the end.
@@ -106,6 +109,7 @@ impl Node {
     pub async fn stop(self) {
         let in_order = async move {
             self.gateway.stop().await;
+            self.broker.stop().await;
             self.platform.close().await;
             if let Some(embedded) = self.embedded {
                 embedded.supervisor.stop().await;
