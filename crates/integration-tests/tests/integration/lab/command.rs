@@ -9,6 +9,8 @@ use tempfile::NamedTempFile;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Child;
 
+const PROGRAM: &str = env!("CARGO_BIN_EXE_soapbox-under-test");
+
 /// A command that has not started yet.
 #[must_use]
 pub(crate) struct Command {
@@ -18,7 +20,16 @@ pub(crate) struct Command {
 
 /// The program with these arguments, and none of the caller's own settings.
 pub(crate) fn soapbox(args: &[&str]) -> Command {
-    let mut process = tokio::process::Command::new(env!("CARGO_BIN_EXE_soapbox-under-test"));
+    command(PROGRAM, args)
+}
+
+/// The same, started by a shell that runs `prelude` first.
+pub(crate) fn soapbox_after(prelude: &str, args: &[&str]) -> Command {
+    command("/bin/sh", &["-c", &format!("{prelude} && exec \"$0\" \"$@\""), PROGRAM]).args(args)
+}
+
+pub(super) fn command(program: &str, args: &[&str]) -> Command {
+    let mut process = tokio::process::Command::new(program);
     process.args(args).kill_on_drop(true).env("NO_PROXY", "*").env("no_proxy", "*");
     process.env_remove("NATS_URL").env_remove("SOAPBOX_USER").env_remove("SOAPBOX_TOKEN");
     Command { process, stdin: Vec::new() }

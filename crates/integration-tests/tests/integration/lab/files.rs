@@ -30,10 +30,26 @@ pub(crate) fn corpus(test: &str) -> Option<PathBuf> {
     let beside = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/corpus");
     let folder = std::env::var_os("SOAPBOX_CORPUS").map(PathBuf::from).or(beside.exists().then_some(beside));
     if folder.is_none() {
-        // `eprintln!` would be captured, and a skipped test must not pass in silence.
-        let _ = writeln!(std::io::stderr(), "skipped {test}: there is no corpus; set SOAPBOX_CORPUS");
+        super::skipped(test, "there is no corpus; set SOAPBOX_CORPUS");
     }
     folder
+}
+
+/// `text` as editors and other systems save it, each with a file name. It may use nothing beyond Latin-1.
+pub(crate) fn as_people_save(text: &str) -> Vec<(&'static str, Vec<u8>)> {
+    let utf16 = format!("\u{feff}{}", text.replace("UTF-8", "UTF-16"));
+    let mut variants = vec![
+        ("clean", text.into()),
+        ("bom", format!("\u{feff}{text}").into()),
+        ("crlf", text.replace('\n', "\r\n").into()),
+        ("blank lines", format!("\n  \n{text}\n\n").into()),
+        ("utf-16le", utf16.encode_utf16().flat_map(u16::to_le_bytes).collect()),
+        ("utf-16be", utf16.encode_utf16().flat_map(u16::to_be_bytes).collect()),
+    ];
+    if text.contains("UTF-8") {
+        variants.push(("latin-1", text.replace("UTF-8", "iso-8859-1").chars().map(|c| c as u8).collect()));
+    }
+    variants
 }
 
 pub(crate) fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {

@@ -5,17 +5,20 @@ mod endpoint;
 mod files;
 mod http;
 mod node;
+mod tides;
 mod tsunami;
 
-pub(crate) use command::{Running, soapbox};
+pub(crate) use command::{Running, soapbox, soapbox_after};
 pub(crate) use endpoint::{Call, Endpoint, Reply};
-pub(crate) use files::{Files, corpus, gunzip, gzip};
+pub(crate) use files::{Files, as_people_save, corpus, gunzip, gzip};
 pub(crate) use http::{Request, Response};
-pub(crate) use node::{Nats, Node};
+pub(crate) use node::{Nats, Node, bare_nats};
+pub(crate) use tides::{READING, TIDES};
 pub(crate) use tsunami::{SOAP11, SOAP12, TOPIC, between, bulletin, envelope, example, fault, warning};
 
 use soapbox_protocol::Name;
 use std::fmt::Debug;
+use std::io::Write;
 use std::net::TcpListener;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU16, Ordering};
@@ -26,6 +29,11 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 
 pub(crate) fn name(text: &str) -> Name {
     text.parse().unwrap()
+}
+
+/// Says that a test did not run. `eprintln!` would be captured, and it would pass in silence.
+pub(crate) fn skipped(test: &str, why: &str) {
+    let _ = writeln!(std::io::stderr(), "skipped {test}: {why}");
 }
 
 /// Waits until `fact` is true.

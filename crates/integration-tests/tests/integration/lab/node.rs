@@ -1,6 +1,6 @@
 //! A node in a process of its own, and a NATS server that belongs to no node.
 
-use super::command::Command;
+use super::command::{Command, command};
 use super::{Request, Running, between, free_port, name, soapbox, until};
 use rustix::process::{Pid, Signal, kill_process};
 use soapbox_node::{NatsBinary, NatsServer};
@@ -158,4 +158,12 @@ impl Nats {
 
 async fn serve(address: SocketAddr, store: &Path) -> NatsServer {
     NatsServer::start(&NatsBinary::find().await.unwrap(), address, store).await.unwrap()
+}
+
+/// A NATS server with only these flags, and so by default without JetStream.
+pub(crate) async fn bare_nats(port: &str, flags: &[&str]) -> Running {
+    let binary = NatsBinary::find().await.unwrap();
+    let server = command(binary.path().to_str().unwrap(), &["--addr", "127.0.0.1", "--port", port]).args(flags).spawn();
+    until("NATS is ready", async || server.stderr(), |log| log.contains("Server is ready")).await;
+    server
 }
