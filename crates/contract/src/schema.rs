@@ -10,6 +10,7 @@ use crate::sample::{Recipe, Sampler};
 use crate::soap::Message;
 use crate::text::line_at;
 use crate::validate::Validator;
+use crate::xml::Name;
 
 /// How deep a sample shows optional content, if that keeps it short.
 const SAMPLE_DEPTH: usize = 6;
@@ -74,6 +75,10 @@ impl Schema {
         let converted =
             json::is_json(text).then(|| json::to_xml(model, body, text, false, interface.limits)).transpose()?;
         let xml = converted.as_ref().map_or(text, |converted| &converted.xml);
+        if let Some(message) = self.validator.vouch(model, body, |quick| interface.read(body, xml, keep_headers, quick))
+        {
+            return Ok(Checked { message, problems: Vec::new() });
+        }
         let (message, findings) =
             self.validator.validate(model, body, |run| interface.read(body, xml, keep_headers, run))?;
         let problems = findings.into_iter().map(|(offset, what)| {
@@ -142,7 +147,8 @@ impl Schema {
                 None => return Ok(xml),
             }
         }
-        Err(why)
+        let endless = |name: &Name| format!("<{}> must always hold another of its type, so none can end", name.local);
+        Err(sampler.endless(body).map_or(why, endless))
     }
 }
 

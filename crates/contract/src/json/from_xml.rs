@@ -255,7 +255,7 @@ fn key<'o>(name: &str, out: &'o mut String) -> &'o mut String {
 }
 
 fn string(text: &str, out: &mut String) {
-    if text.bytes().any(|byte| byte < b' ' || byte == b'"' || byte == b'\\') {
+    if text.bytes().fold(false, |any, byte| any | matches!(byte, ..b' ' | b'"' | b'\\')) {
         out.push_str(&serde_json::Value::from(text).to_string());
     } else {
         out.extend(["\"", text, "\""]);

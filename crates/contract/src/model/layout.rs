@@ -10,7 +10,7 @@ pub(crate) struct Layout {
     /// Every element that the content names, once, in the order of first mention.
     pub fields: Vec<Field>,
     /// Indexes into `fields`.
-    pub keys: HashMap<String, usize>,
+    pub keys: ahash::HashMap<String, usize>,
     /// For each element that `content` mentions, the fields that can fill its place.
     pub places: HashMap<ElementId, Vec<usize>>,
     pub wildcards: Vec<Wildcard>,
@@ -64,7 +64,7 @@ impl Layout {
         let mut layout = Self {
             content: Particle::once(Term::Sequence(Vec::new())),
             fields: Vec::new(),
-            keys: HashMap::new(),
+            keys: Default::default(),
             places: HashMap::new(),
             wildcards: Vec::new(),
             attributes: Vec::new(),

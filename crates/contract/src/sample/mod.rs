@@ -2,6 +2,8 @@
 
 mod value;
 
+use std::collections::HashSet;
+
 use fastrand::Rng;
 
 use crate::limits::{SAMPLE_OPTIONAL_ELEMENTS, SAMPLE_REQUIRED};
@@ -53,6 +55,19 @@ impl<'m> Sampler<'m> {
             Draft { sampler: self, recipe, rng, out, open: Vec::new(), elements: 0, optional: 0, values: 0 };
         draft.particle(&self.model.layout(body.ty).content)?;
         Some(draft.out.finish())
+    }
+
+    /// An element that the body requires, and that can never end because it requires its own type again.
+    pub(crate) fn endless(&self, body: &Body) -> Option<&Name> {
+        let (model, mut ty, mut seen) = (self.model, body.ty, HashSet::new());
+        loop {
+            let required = model.layout(ty).fields.iter().filter(|field| field.min > 0);
+            let element = required.map(|field| &model[field.element]).find(|of| self.costs[of.ty.0] == IMPOSSIBLE)?;
+            ty = element.ty;
+            if !seen.insert(ty) {
+                return Some(&element.name);
+            }
+        }
     }
 
     fn cost(&self, particle: &Particle) -> u64 {

@@ -116,6 +116,7 @@ impl<'a> Opener<'a> {
         sink.start(tag);
         while let Some(event) = self.reader.next()? {
             match event {
+                Event::Start(_) if sink.is_done() => return Err(Rejection::new("the message was not read to its end")),
                 Event::Start(tag) => sink.start(tag),
                 Event::Text(text) => sink.text(text),
                 Event::End(end) => {

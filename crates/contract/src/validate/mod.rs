@@ -1,6 +1,7 @@
 //! The compiled schema. Nothing outside this module names the validating library.
 
 mod explain;
+mod quick;
 mod run;
 
 use std::collections::HashMap;
@@ -9,8 +10,10 @@ use xsd_schema::schema as steps;
 use xsd_schema::validation::{SchemaValidator, ValidationFlags, validate_simple_type};
 use xsd_schema::{SchemaResult, SchemaSet, TypeKey, parse_schema_only};
 
+use self::quick::{Plan, Quick};
+use crate::error::Rejection;
 use crate::limits::NAME_GROWTH_BYTES;
-use crate::model::{Model, TypeId, xsd};
+use crate::model::{Body, Model, TypeId, xsd};
 
 self_cell::self_cell!(
     struct Compiled {
@@ -25,6 +28,7 @@ pub(crate) struct Validator {
     /// The library's key for each of the model's types, and back.
     keys: Vec<Option<TypeKey>>,
     ids: HashMap<TypeKey, TypeId>,
+    plans: Vec<Plan>,
     has_patterns: bool,
     name_bytes: usize,
 }
@@ -47,7 +51,19 @@ impl Validator {
             None => Ok(()),
         })?;
         let name_bytes = compiled.borrow_owner().name_table.heap_bytes();
-        Ok(Self { compiled, keys, ids, has_patterns, name_bytes })
+        let plans = model.type_ids().map(|_| Plan::default()).collect();
+        Ok(Self { compiled, keys, ids, plans, has_patterns, name_bytes })
+    }
+
+    /// What `read` gives, if a quick look at the body that it shows is enough to say that it is valid.
+    pub(crate) fn vouch<'a, T>(
+        &self,
+        model: &Model,
+        body: &Body,
+        read: impl FnOnce(&mut Quick<'_, 'a>) -> Result<T, Rejection>,
+    ) -> Option<T> {
+        let mut quick = Quick::new(self, model, body);
+        read(&mut quick).ok().filter(|_| quick.vouches())
     }
 
     /// Whether messages have left so many names behind that it should be built afresh.

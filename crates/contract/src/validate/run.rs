@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use xsd_schema::namespace::context::NamespaceContextSnapshot;
 use xsd_schema::validation::{
-    SchemaValidator, ValidationError, ValidationRoot, ValidationRuntime, ValidationSink, ValidationWarning,
+    ContentProcessing, SchemaValidator, ValidationError, ValidationRoot, ValidationRuntime, ValidationSink,
+    ValidationWarning,
 };
 use xsd_schema::{NameId, SchemaSet, TypeKey};
 
@@ -209,7 +210,11 @@ impl<'s, 'a> Run<'s, 'a> {
         } else {
             runtime.validate_element_by_id_novalue(local, ns, xsi_type, xsi_nil, &self.prefixes.1);
         }
-        if let Some(error) = self.take_error() {
+        // The library looks up an `xsi:type` even where a wildcard says to skip the element.
+        let is_skipped = self.runtime.as_ref()?.content_processing() == ContentProcessing::Skip;
+        if let Some(error) =
+            self.take_error().filter(|error| !(is_skipped && error.constraint.starts_with("cvc-elt.4")))
+        {
             let parent = self.open.last_mut().filter(|_| explain::is_about_content(&error));
             match parent.map(|parent| (parent.local, std::mem::replace(&mut parent.is_derailed, true))) {
                 Some((_, true)) => {}

@@ -173,7 +173,9 @@ impl<'t> Definitions<'t> {
         let ports = self.all("service").flat_map(|service| service.all("port").chain(service.all("endpoint")));
         let mut ports =
             ports.filter(|&port| self.find("binding", port, "binding").is_some_and(|found| found.is(binding)));
-        ports.find_map(|port| port.node.get("address").or(port.node.child("address")?.get("location"))).map(Into::into)
+        ports
+            .find_map(|port| port.node.get("address").or_else(|| port.node.child("address")?.get("location")))
+            .map(Into::into)
     }
 
     /// Whether `binding` asks for WS-Addressing, itself or through a policy.

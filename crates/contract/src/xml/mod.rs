@@ -1,5 +1,6 @@
 //! XML itself: names, a checking reader, a tree and a writer.
 
+mod plain;
 mod reader;
 mod tree;
 mod writer;
@@ -136,6 +137,11 @@ pub(crate) trait Sink<'a> {
     fn start(&mut self, tag: Tag<'a>);
     fn text(&mut self, text: Cow<'a, str>);
     fn end(&mut self);
+
+    /// Whether it has no use for the rest, nor for the result.
+    fn is_done(&self) -> bool {
+        false
+    }
 }
 
 impl Sink<'_> for () {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use xmlparser::{ElementEnd, Reference, StrSpan, Stream, Token, Tokenizer};
 
-use super::{Attribute, Scope, Tag, XML, is_blank, is_char};
+use super::{Attribute, Scope, Tag, XML, is_blank, is_char, plain};
 use crate::error::{Problem, Rejection, brief};
 use crate::limits::NAMESPACE_BYTES;
 use crate::text::line_at;
@@ -20,18 +20,20 @@ pub(crate) enum Event<'a> {
 }
 
 struct Open<'a> {
-    prefix: &'a str,
-    local: &'a str,
+    /// With its prefix.
+    name: &'a str,
     offset: usize,
-    scope: Arc<Scope<'a>>,
+    /// The scope around it, if its own may differ.
+    outer: Option<Arc<Scope<'a>>>,
 }
 
 /// Reads a sequence of elements. Whether there may be more than one is for the caller to say.
 pub(crate) struct Reader<'a> {
     text: &'a str,
-    tokens: Tokenizer<'a>,
+    /// How much has been read.
+    at: usize,
     open: Vec<Open<'a>>,
-    outermost: Arc<Scope<'a>>,
+    scope: Arc<Scope<'a>>,
     /// The end of an empty element, which is reported next.
     closing: Option<usize>,
     depth: usize,
@@ -52,8 +54,7 @@ impl<'a> Reader<'a> {
     }
 
     pub(crate) fn starting_at(text: &'a str, start: usize, depth: usize, breadth: usize) -> Self {
-        let tokens = Tokenizer::from_fragment(text, start..text.len());
-        Self { text, tokens, open: Vec::new(), outermost: Arc::default(), closing: None, depth, breadth }
+        Self { text, at: start, open: Vec::with_capacity(16), scope: Arc::default(), closing: None, depth, breadth }
     }
 
     /// How many elements are open.
@@ -65,18 +66,49 @@ impl<'a> Reader<'a> {
         Rejection::at(self.text, offset, message)
     }
 
+    #[inline]
     pub(crate) fn next(&mut self) -> Result<Option<Event<'a>>, Rejection> {
+        self.plain_event().map_or_else(|| self.any_event(), |event| Ok(Some(event)))
+    }
+
+    /// Most of a message is text that needs no decoding and tags that have no attributes. Reading those here is
+    /// several times faster than the tokenizer, which gets all else, and so reports every mistake.
+    #[inline]
+    fn plain_event(&mut self) -> Option<Event<'a>> {
         if let Some(end) = self.closing.take() {
-            self.open.pop();
-            return Ok(Some(Event::End(end)));
+            self.leave();
+            return Some(Event::End(end));
         }
-        while let Some(token) = self.token()? {
+        let (open, offset, rest) = (self.open.last()?.name, self.at, &self.text[self.at..]);
+        if let Some(tag) = rest.strip_prefix("</") {
+            tag.strip_prefix(open)?.strip_prefix('>')?;
+            self.at += open.len() + 3;
+            self.leave();
+            return Some(Event::End(self.at));
+        }
+        let Some(tag) = rest.strip_prefix('<') else {
+            let text = plain::text(rest)?;
+            self.at += text.len();
+            return Some(Event::Text(text.into()));
+        };
+        let (name, prefix, local) = plain::name(tag).filter(|_| self.open.len() < self.depth)?;
+        let ns = self.scope.namespace(prefix)?.clone();
+        let end = [">", "/>"].into_iter().find(|end| tag[name.len()..].starts_with(end))?;
+        self.at += 1 + name.len() + end.len();
+        self.closing = (end == "/>").then_some(self.at);
+        self.open.push(Open { name, offset, outer: None });
+        Some(Event::Start(Tag { ns, local, attributes: Vec::new(), scope: self.scope.clone(), offset }))
+    }
+
+    fn any_event(&mut self) -> Result<Option<Event<'a>>, Rejection> {
+        let mut tokens = Tokenizer::from_fragment(self.text, self.at..self.text.len());
+        while let Some(token) = self.token(&mut tokens)? {
             return Ok(Some(match token {
                 Token::ElementStart { prefix, local, span } => {
-                    Event::Start(self.start(prefix.as_str(), local.as_str(), span.start())?)
+                    Event::Start(self.start(prefix.as_str(), local.as_str(), span, &mut tokens)?)
                 }
-                Token::ElementEnd { end: ElementEnd::Close(prefix, local), span } => {
-                    self.close(&prefix, &local, span)?;
+                Token::ElementEnd { end: ElementEnd::Close(..), span } => {
+                    self.close(span)?;
                     Event::End(span.end())
                 }
                 Token::Text { text } if self.open.is_empty() && is_blank(&text) => continue,
@@ -98,28 +130,35 @@ impl<'a> Reader<'a> {
         }
         match self.open.last() {
             Some(open) => {
-                Err(self
-                    .reject(open.offset, format!("<{}> is never closed: is the text cut short?", brief(open.local))))
+                Err(self.reject(open.offset, format!("<{}> is never closed: is the text cut short?", brief(open.name))))
             }
             None => Ok(None),
         }
     }
 
-    fn token(&mut self) -> Result<Option<Token<'a>>, Rejection> {
-        let offset = self.tokens.stream().pos();
-        self.tokens.next().transpose().map_err(|error| match self.text.get(offset..) {
-            Some(rest) if rest.starts_with("<!DOCTYPE") => self.reject(offset, "a DOCTYPE is not allowed: remove it"),
+    fn token(&mut self, tokens: &mut Tokenizer<'a>) -> Result<Option<Token<'a>>, Rejection> {
+        let token = tokens.next().transpose().map_err(|error| match self.text.get(self.at..) {
+            Some(rest) if rest.starts_with("<!DOCTYPE") => self.reject(self.at, "a DOCTYPE is not allowed: remove it"),
             _ => vec![Problem::new(format!("the XML is not well-formed: {error}"), Some(error.pos().row))].into(),
-        })
+        })?;
+        self.at = token.map_or(self.text.len(), |token| token.span().end());
+        Ok(token)
     }
 
-    fn start(&mut self, prefix: &'a str, local: &'a str, offset: usize) -> Result<Tag<'a>, Rejection> {
+    fn start(
+        &mut self,
+        prefix: &'a str,
+        local: &'a str,
+        span: StrSpan<'a>,
+        tokens: &mut Tokenizer<'a>,
+    ) -> Result<Tag<'a>, Rejection> {
+        let offset = span.start();
         if self.open.len() >= self.depth {
             return Err(self.reject(offset, format!("elements nest deeper than the limit of {}", self.depth)));
         }
         let (mut attributes, mut declared) = (Vec::new(), Vec::new());
         loop {
-            match self.token()? {
+            match self.token(tokens)? {
                 Some(Token::Attribute { prefix, local: name, value, .. }) => {
                     let value = self.unescape(value, true)?;
                     match (prefix.as_str(), name.as_str()) {
@@ -156,12 +195,13 @@ impl<'a> Reader<'a> {
             }
         }
         let ns = namespace(prefix)?;
-        self.open.push(Open { prefix, local, offset, scope: scope.clone() });
+        let outer = Some(std::mem::replace(&mut self.scope, scope.clone()));
+        self.open.push(Open { name: &span.as_str()[1..], offset, outer });
         Ok(Tag { ns, local, attributes, scope, offset })
     }
 
     fn scope(&self, declared: Vec<(&'a str, Cow<'a, str>)>) -> Result<Arc<Scope<'a>>, String> {
-        let outer = self.open.last().map_or(&self.outermost, |open| &open.scope).clone();
+        let outer = self.scope.clone();
         if declared.is_empty() {
             return Ok(outer);
         }
@@ -183,12 +223,21 @@ impl<'a> Reader<'a> {
         Ok(Arc::new(Scope { declared, outer: Some(outer) }))
     }
 
-    fn close(&mut self, prefix: &str, local: &str, tag: StrSpan<'_>) -> Result<(), Rejection> {
-        let message = match self.open.pop() {
-            Some(open) if open.local == local && open.prefix == prefix => return Ok(()),
+    fn leave(&mut self) {
+        if let Some(Open { outer: Some(outer), .. }) = self.open.pop() {
+            self.scope = outer;
+        }
+    }
+
+    fn close(&mut self, tag: StrSpan<'_>) -> Result<(), Rejection> {
+        let message = match self.open.last() {
+            Some(open) if open.name == tag[2..tag.len() - 1].trim_ascii_end() => {
+                self.leave();
+                return Ok(());
+            }
             Some(open) => {
                 let line = line_at(self.text.as_bytes(), open.offset);
-                format!("found {}, but <{}> of line {line} is still open", brief(&tag), brief(open.local))
+                format!("found {}, but <{}> of line {line} is still open", brief(&tag), brief(open.name))
             }
             None => format!("{} closes nothing", brief(&tag)),
         };
@@ -226,5 +275,31 @@ fn reference(text: &str) -> Option<(char, usize)> {
     match stream.consume_reference() {
         Ok(Reference::Char(c)) if is_char(c) => Some((c, stream.pos())),
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn plain_events_are_what_the_tokenizer_would_give() {
+        #[rustfmt::skip]
+        const PIECES: &[&str] = &[
+            "<a>", "</a>", "<a/>", "<p:b>", "</p:b>", "</a >", "<p:b/>", "<q:b/>", "<p:b:c/>", "<a-1.é/>", "<1/>",
+            "<p:/>", "<a xmlns:p='urn:q'>", "text", " ", "\r\n", "\t", "]]>", "&lt;", "\u{FFFF}", "\u{1}", "é", ">",
+        ];
+        for seed in 0..5_000 {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let pieces: String = (0..rng.usize(..6)).map(|_| PIECES[rng.usize(..PIECES.len())]).collect();
+            let text = format!("<a xmlns:p='urn:p'>{pieces}</a>");
+            let [mut both, mut tokenizer] = [(); 2].map(|()| Reader::new(&text, 3, 8));
+            loop {
+                let event = both.next();
+                let expected = if tokenizer.closing.is_some() { tokenizer.next() } else { tokenizer.any_event() };
+                assert_eq!(format!("{event:?}"), format!("{expected:?}"), "seed {seed}: {text:?}");
+                let Ok(Some(_)) = event else { break };
+            }
+        }
     }
 }

@@ -6,6 +6,9 @@ use super::{Name, SOAP_ENCODING, WSDL, XML, XS, XSI, is_char};
 
 /// Appends `text` so that it reads back the same. What XML cannot hold becomes U+FFFD.
 pub(crate) fn escape(text: &str, attribute: bool, out: &mut String) {
+    if !text.bytes().fold(false, |any, byte| any | matches!(byte, ..b' ' | b'&' | b'<' | b'>' | b'"' | 0xEF)) {
+        return out.push_str(text);
+    }
     for c in text.chars() {
         match c {
             '&' => out.push_str("&amp;"),

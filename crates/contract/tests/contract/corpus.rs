@@ -5,7 +5,9 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use soapbox_contract::{Bundle, Contract, Interface, Limits, Source, decode, diff};
+use soapbox_contract::{Bundle, Contract, Limits, Source, decode};
+
+use crate::fixtures::exercise;
 
 #[derive(Deserialize)]
 struct Published {
@@ -27,19 +29,20 @@ struct Verdict {
 struct Corpus(PathBuf);
 
 impl Corpus {
+    /// A corpus that `SOAPBOX_CORPUS` names must be there.
+    #[expect(clippy::explicit_write, reason = "`eprintln!` is captured, and a skipped test must not pass in silence")]
     fn find(test: &str) -> Option<Self> {
         let beside = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/corpus");
-        let folder = std::env::var_os("SOAPBOX_CORPUS").map_or(beside, PathBuf::from);
-        if !folder.join("contracts.jsonl").exists() {
-            // `eprintln!` would be captured, and a skipped test must not pass in silence.
+        let folder = std::env::var_os("SOAPBOX_CORPUS").map(PathBuf::from).or(beside.exists().then_some(beside));
+        if folder.is_none() {
             writeln!(std::io::stderr(), "skipped {test}: there is no corpus; set SOAPBOX_CORPUS").unwrap();
-            return None;
         }
-        Some(Self(folder))
+        folder.map(Self)
     }
 
     fn rows<T: serde::de::DeserializeOwned>(&self, file: &str) -> Vec<T> {
-        let text = std::fs::read_to_string(self.0.join(file)).unwrap();
+        let text =
+            std::fs::read_to_string(self.0.join(file)).unwrap_or_else(|why| panic!("the corpus's {file}: {why}"));
         let rows: Vec<_> = text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
         assert!(!rows.is_empty());
         rows
@@ -75,8 +78,12 @@ fn every_verdict_agrees_and_every_message_survives_json() {
             let bytes = std::fs::read(corpus.0.join(&verdict.file)).unwrap();
             let checked = schema.check(&decode(&bytes, None).unwrap(), &[]).unwrap();
             let json = schema.to_json(&checked.message.body).unwrap();
-            let again = schema.check(&json, &[]).unwrap();
             judged += 1;
+            let again = match schema.check(&json, &[]) {
+                // An `xsi:type` with an undeclared prefix has no XML form to go back to.
+                Err(_) if !verdict.valid && !checked.problems.is_empty() => continue,
+                again => again.unwrap(),
+            };
             if checked.problems.is_empty() != verdict.valid || (verdict.valid && !again.problems.is_empty()) {
                 wrong.push(format!(
                     "{}: {:?}, from JSON {:?}",
@@ -100,7 +107,7 @@ fn operations_of_every_contract_compile_and_round_trip() {
         // Two of each keep this quick. The `sweep` example tries them all.
         for operation in contract.operations().iter().step_by(contract.operations().len().div_ceil(2)) {
             let interface = contract.interface(Some(&operation.selector)).unwrap();
-            match exercise(&interface) {
+            match exercise(&interface, 1) {
                 Err(error) if !row.schemas_compile && error.contains("is not defined") => {}
                 Err(error) => failures.push(format!("{} {}: {error}", row.id, operation.name)),
                 Ok(()) => {}
@@ -108,22 +115,4 @@ fn operations_of_every_contract_compile_and_round_trip() {
         }
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
-}
-
-fn exercise(interface: &Interface) -> Result<(), String> {
-    let mut schema = interface.compile().map_err(|error| error.to_string())?;
-    schema.smallest_reply().map_err(|error| error.to_string())?;
-    for sample in [schema.sample(), schema.random_sample(1)] {
-        let json = schema.to_json(&sample.map_err(|error| error.to_string())?).unwrap();
-        let again = schema.check(&json, &[]).unwrap();
-        if !again.problems.is_empty() || schema.to_json(&again.message.body).unwrap() != json {
-            return Err(format!("{json} does not survive: {:?}", again.problems));
-        }
-    }
-    let served = Bundle::from_text("served.wsdl", &interface.document("http://localhost/soap/t", None).unwrap());
-    let served = Contract::read(served, Limits::default()).unwrap().interface(None).unwrap();
-    match diff(interface, &served).map_err(|error| error.to_string())?.changes.first() {
-        Some(change) => Err(format!("the canonical WSDL differs: {change}")),
-        None => Ok(()),
-    }
 }

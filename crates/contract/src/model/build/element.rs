@@ -149,6 +149,13 @@ impl<'t> Builder<'t> {
                         *any = Particle { max: any.max, ..Particle::anything("skip") };
                     });
                 }
+                // .NET writes a lone `<xs:any/>` for a parameter that takes any XML, and never declares what comes.
+                if let [Particle { term: Term::Any(wildcard), .. }] = &mut children[..]
+                    && site.child(&["any"]).is_some_and(|any| any.node.get("processContents").is_none())
+                {
+                    wildcard.process = "lax";
+                    self.warn(site, "a lone xs:any is taken as lax: an element that no schema declares is not checked");
+                }
                 let is_plain = children.iter().all(|child| matches!(child.term, Term::Element(_)));
                 Some(match kind {
                     "choice" if !children.is_empty() => Term::Choice(children),
