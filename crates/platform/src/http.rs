@@ -58,6 +58,10 @@ impl HttpClient {
     pub fn new() -> Result<Self, Error> {
         let mut roots = rustls::RootCertStore::empty();
         roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+        #[allow(
+            deprecated,
+            reason = "ring has no post-quantum key exchange, but the other provider needs a C toolchain"
+        )]
         let tls = rustls::ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
             .with_safe_default_protocol_versions()
             .map_err(|cause| Error::new(ErrorCode::Internal, cause))?

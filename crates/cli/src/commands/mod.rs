@@ -3,6 +3,7 @@
 //! A module has a type `Args` that derives `clap::Args`, whose doc comment is the command's help, with a method
 //! `async fn run(self, out: Output) -> Outcome`.
 
+mod bench;
 mod contract;
 mod demo;
 mod publish;
@@ -39,6 +40,7 @@ commands! {
     Publish: publish,
     Tail: tail,
     Contract: contract,
+    Bench: bench,
 }
 
 impl Command {

@@ -1,0 +1,115 @@
+//! Soapbox: the provider SDK, a topic that validates, and subscribers on the SDK or on SOAP endpoints.
+
+use super::arm::Arm;
+use super::endpoints::Endpoints;
+use super::tally::{Reader, Tally};
+use crate::site::Site;
+use crate::vehicles::{self, Vehicles};
+use anyhow::Result;
+use futures_util::future::{BoxFuture, try_join_all};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use soapbox_protocol::broker::{AddSubscriber, CreateTopic, GetSettled};
+use soapbox_protocol::{Client, Name, wire};
+use soapbox_provider_sdk::Provider;
+use soapbox_subscriber_sdk::{Failure, Handler, Message, Subscriber};
+use std::collections::VecDeque;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use tokio::task::JoinSet;
+
+/// The subscribers that are set up at once.
+const SETUP_WIDTH: usize = 32;
+/// The receipts that the publisher may be waiting for.
+const RECEIPTS: usize = 4_096;
+
+pub(super) struct Push {
+    admin: Client,
+    topic: Name,
+    provider: Provider,
+    vehicles: Arc<Vehicles>,
+    tally: Arc<Tally>,
+    subscribers: JoinSet<Result<(), soapbox_protocol::Error>>,
+    _endpoints: Option<Endpoints>,
+}
+
+impl Handler for Reader {
+    async fn handle(&mut self, message: &Message<'_>) -> Result<(), Failure> {
+        self.read(message.body().await?.as_bytes());
+        Ok(())
+    }
+}
+
+impl Push {
+    /// With SDK subscribers, spread over `connections`.
+    pub(super) async fn to_sdk(
+        site: &Site,
+        vehicles: Arc<Vehicles>,
+        subscribers: usize,
+        connections: usize,
+    ) -> Result<Self> {
+        let tally = Tally::new(subscribers, vehicles.message(0).len());
+        let mut push = Self::open(site, vehicles, tally, None).await?;
+        let connect = stream::iter(0..connections).map(|_| async_nats::connect(&site.nats_url));
+        let connections: Vec<_> = connect.buffered(SETUP_WIDTH).try_collect().await?;
+        let topic = push.topic.clone();
+        let subscribe = |index: usize| {
+            Subscriber::builder(&format!("s{index}"), &topic).with_nats(connections[index % connections.len()].clone())
+        };
+        let mut subscribed = stream::iter(0..subscribers).map(subscribe).buffered(SETUP_WIDTH);
+        while let Some(subscriber) = subscribed.try_next().await? {
+            push.subscribers.spawn(subscriber.run(push.tally.reader()));
+        }
+        Ok(push)
+    }
+
+    pub(super) async fn to_soap(site: &Site, vehicles: Arc<Vehicles>, subscribers: usize) -> Result<Self> {
+        let endpoints = Endpoints::start(&vehicles, subscribers).await?;
+        let (addresses, tally) = (endpoints.addresses.clone(), Arc::clone(&endpoints.tally));
+        let push = Self::open(site, vehicles, tally, Some(endpoints)).await?;
+        for (index, address) in addresses.iter().enumerate() {
+            let mut request = AddSubscriber::new(push.topic.clone(), format!("s{index}").parse()?);
+            request.url = Some(format!("http://{address}/"));
+            site.admin.call(&request).await?;
+        }
+        Ok(push)
+    }
+
+    async fn open(
+        site: &Site,
+        vehicles: Arc<Vehicles>,
+        tally: Arc<Tally>,
+        endpoints: Option<Endpoints>,
+    ) -> Result<Self> {
+        let topic: Name = format!("bench-{}", wire::unique_number()).parse()?;
+        site.admin.call(&CreateTopic::new(topic.clone(), vehicles::WSDL.into())).await?;
+        let (admin, provider) = (site.admin.clone(), Provider::connect(&site.nats_url, "operator", &topic).await?);
+        Ok(Self { admin, topic, provider, vehicles, tally, subscribers: JoinSet::new(), _endpoints: endpoints })
+    }
+}
+
+impl Arm for Push {
+    fn name(&self) -> &'static str {
+        "Soapbox"
+    }
+
+    fn tally(&self) -> &Tally {
+        &self.tally
+    }
+
+    fn deliver(&mut self, numbers: RangeInclusive<u64>) -> BoxFuture<'_, Result<()>> {
+        Box::pin(async move {
+            let mut receipts = VecDeque::new();
+            for number in numbers {
+                if let Some(oldest) = (receipts.len() == RECEIPTS).then(|| receipts.pop_front()).flatten() {
+                    oldest.await?;
+                }
+                receipts.push_back(self.provider.send(self.vehicles.message(number)).await?);
+            }
+            let last = try_join_all(receipts).await?.last().map_or(0, |receipt| receipt.sequence);
+            self.tally.finished().await?;
+            // Answered once the cursors are stored, so the time includes the acknowledgements' way to the disk.
+            while self.admin.call(&GetSettled::new(self.topic.clone())).await?.sequence < last {}
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,10 @@
+//! The benchmarks behind `soapbox bench`. Each starts its own servers, and measures its peer in the same run.
+
+pub mod fanout;
+mod site;
+mod vehicles;
+
+pub use site::Machine;
+
+/// Hears what a benchmark is about to do, in a few words.
+pub type Progress<'a> = &'a (dyn Fn(&str) + Sync);
