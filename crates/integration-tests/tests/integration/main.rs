@@ -3,9 +3,11 @@
 #![expect(clippy::unwrap_used, reason = "in a test, and in what it calls, a panic is the report")]
 
 mod commands;
+mod contract_commands;
 mod demo;
 mod feeds;
 mod gateway;
 mod lab;
 mod node;
 mod topics;
+mod typed_rust;
