@@ -1,12 +1,14 @@
 //! The log, which goes to standard error.
 
-use tracing::Level;
+use tracing::{Level, level_filters::LevelFilter};
 use tracing_subscriber::{filter::Targets, prelude::*};
 
 /// Shows Soapbox's own events from `level` up and its libraries' warnings, unless `SOAPBOX_LOG` asks for others.
 pub(crate) fn start(level: Level) {
     let usual = || {
         let targets = Targets::new().with_target("soapbox", level).with_default(level.min(Level::WARN));
+        // Soapbox reports in its own words whatever this library would.
+        let targets = targets.with_target("async_nats", LevelFilter::OFF);
         // Nobody should wait for a download without being told.
         targets.with_target("soapbox_node::nats::install", Level::INFO)
     };

@@ -57,6 +57,10 @@ impl Context {
             let advice = "cannot read Authorization: name the user with HTTP Basic, and any password";
             return Err(Error::new(ErrorCode::BadRequest, advice));
         }
+        // The request would wait for the connection to come back, and the caller with it.
+        if self.platform.nats().connection_state() != async_nats::connection::State::Connected {
+            return Err(Error::new(ErrorCode::Unavailable, "the node has lost its NATS server: try again"));
+        }
         let user = basic.as_ref().map(Authorization::username).filter(|user| !user.is_empty()).unwrap_or("admin");
         Ok(self.platform.client(user.parse().map_err(|error| about("the user", &error))?))
     }

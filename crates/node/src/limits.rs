@@ -28,3 +28,5 @@ pub(crate) const NATS_STEADY: Duration = Duration::from_secs(10);
 pub(crate) const DATA_LOCK_TIMEOUT: Duration = Duration::from_millis(500);
 /// A node is gone within 15 seconds of being told to stop, and exiting takes a moment too.
 pub(crate) const STOP_TIMEOUT: Duration = Duration::from_millis(14_500);
+/// Closing a connection takes no time unless its server is gone already.
+pub(crate) const CLOSE_TIMEOUT: Duration = Duration::from_millis(200);

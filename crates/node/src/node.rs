@@ -112,6 +112,13 @@ impl Node {
             self.broker.stop().await;
             self.platform.close().await;
             if let Some(embedded) = self.embedded {
+                // Left open, the connection would warn that it has lost its server.
+                let nats = self.platform.nats();
+                let closed = async {
+                    let _ = nats.drain().await;
+                    while nats.flush().await.is_ok() {}
+                };
+                let _ = tokio::time::timeout(limits::CLOSE_TIMEOUT, closed).await;
                 embedded.supervisor.stop().await;
             }
         };

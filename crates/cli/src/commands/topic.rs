@@ -56,16 +56,16 @@ struct Definition {
     topic: Name,
     #[command(flatten)]
     contract: ContractArgs,
-    /// A message that breaks the schema is refused (strict, at first), delivered and counted (warn), or not looked for
+    /// Refuse a message that breaks the schema, deliver and count it, or check nothing [new topic: strict]
     #[arg(long, value_name = "strict|warn|off")]
     validate: Option<Validation>,
     /// A SOAP header to pass on to subscribers, as NAME or {NAMESPACE}NAME; may be repeated. Others are dropped
     #[arg(long = "keep-header", value_name = "NAME")]
     keep_headers: Vec<String>,
-    /// What SOAP publishers are answered with, if the operation has an output. At first, the smallest valid reply
+    /// What SOAP publishers are answered with, if the operation has an output [new topic: the smallest valid reply]
     #[arg(long, value_name = "FILE")]
     reply: Option<PathBuf>,
-    /// How long to keep a message once every subscriber has it. At first, 24h
+    /// How long to keep a message once every subscriber has it [new topic: 24h]
     #[arg(long, value_name = "DURATION", value_parser = units::parse_duration)]
     replay_window: Option<Duration>,
 }

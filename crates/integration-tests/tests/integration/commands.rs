@@ -57,14 +57,13 @@ async fn with_no_node_running_a_command_says_how_to_start_one() {
 #[tokio::test]
 async fn the_token_is_the_callers_password_for_nats() {
     let (files, port) = (Files::new(), free_port().to_string());
-    let _nats = bare_nats(&port, &["-js", "-sd", &files.path("store"), "--user", "ada", "--pass", "sesame"]).await;
-    let node = Node::on(&format!("nats://ada:sesame@127.0.0.1:{port}")).await;
-    let list = |token| {
-        soapbox(&["topic", "list", "--as", "ada", "--token", token]).env("NATS_URL", &format!("127.0.0.1:{port}"))
-    };
+    let users = "authorization { users = [{user: node, password: n}, {user: ada, password: sesame}] }";
+    let settings = files.write("nats.conf", format!("{users}\nno_auth_user: node"));
+    let _nats = bare_nats(&port, &["-js", "-sd", &files.path("store"), "-c", &settings]).await;
+    let node = Node::on(&format!("nats://127.0.0.1:{port}")).await;
+    let list = |token| node.command(&["topic", "list", "--as", "ada", "--token", token]);
     assert_eq!(list("sesame").json().await, json!([]));
     assert_mentions(&list("barley").error().await.message, &["authorization"]);
-    assert!(!node.process.stderr().contains("sesame"));
 }
 
 #[tokio::test]

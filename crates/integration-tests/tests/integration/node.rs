@@ -114,6 +114,8 @@ async fn without_its_server_a_node_is_alive_but_not_ready() {
     nats.kill().await;
     node.get("/readyz").send().await.with_status(503);
     node.get("/healthz").send().await.with_status(200);
+    let fault = node.post("/soap/tsunami", warning(1)).send().await.with_status(503);
+    assert_mentions(fault.text(), &["soap:Server", "lost its NATS server"]);
     nats.restart().await;
     node.ready().await;
     node.publish([1]).await;
