@@ -3,8 +3,9 @@
 use crate::broker::{Publication, Receipt};
 use crate::wire::{self, chunks, headers, limits, subjects};
 use crate::{Error, ErrorCode, Listing, Name, Operation};
-use async_nats::{ConnectOptions, HeaderMap, ServerAddr};
+use async_nats::{ConnectErrorKind, ConnectOptions, HeaderMap, ServerAddr};
 use bytes::Bytes;
+use percent_encoding::percent_decode_str;
 use std::time::Duration;
 
 /// Calls a node as one user. Clones share the connection.
@@ -25,15 +26,27 @@ impl Client {
 
     /// Opens a connection, with an error that says what to do and shows no password.
     #[doc(hidden)]
-    pub async fn dial(url: &str, options: ConnectOptions) -> Result<async_nats::Client, Error> {
+    pub async fn dial(url: &str, mut options: ConnectOptions) -> Result<async_nats::Client, Error> {
         let servers = url.split(',').map(|url| url.trim().parse()).collect::<Result<Vec<ServerAddr>, _>>();
         let servers = servers.map_err(|cause| {
             Error::new(ErrorCode::BadRequest, format!("the NATS URL should look like nats://127.0.0.1:4222: {cause}"))
         })?;
+        // The library reads a user and password in a URL, but does not send them.
+        let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        options = match servers.iter().find_map(|server| Some((server.username()?, server.password()))) {
+            Some((user, Some(password))) => options.user_and_password(decode(user), decode(password)),
+            Some((token, None)) => options.token(decode(token)),
+            None => options,
+        };
         let places: Vec<_> = servers.iter().map(|server| format!("{}:{}", server.host(), server.port())).collect();
         options.connect(servers).await.map_err(|cause| {
+            let places = places.join(", ");
+            if cause.kind() == ConnectErrorKind::AuthorizationViolation {
+                let advice = "Check the user and the password or token";
+                return Error::new(ErrorCode::Forbidden, format!("NATS at {places} refuses: {cause}. {advice}"));
+            }
             let advice = "Start a node with `soapbox serve`, or give the URL of a running one (--nats-url, NATS_URL)";
-            Error::new(ErrorCode::Unavailable, format!("cannot reach NATS at {}: {cause}. {advice}", places.join(", ")))
+            Error::new(ErrorCode::Unavailable, format!("cannot reach NATS at {places}: {cause}. {advice}"))
         })
     }
 

@@ -4,10 +4,16 @@
 
 mod commands;
 mod contract_commands;
+mod delivery;
 mod demo;
+mod fanout_bench;
 mod feeds;
 mod gateway;
 mod lab;
 mod node;
+mod owners;
+mod provider_sdk;
+mod pull_and_hybrid;
+mod subscriber_sdk;
 mod topics;
 mod typed_rust;
