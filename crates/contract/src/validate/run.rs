@@ -210,11 +210,7 @@ impl<'s, 'a> Run<'s, 'a> {
         } else {
             runtime.validate_element_by_id_novalue(local, ns, xsi_type, xsi_nil, &self.prefixes.1);
         }
-        // The library looks up an `xsi:type` even where a wildcard says to skip the element.
-        let is_skipped = self.runtime.as_ref()?.content_processing() == ContentProcessing::Skip;
-        if let Some(error) =
-            self.take_error().filter(|error| !(is_skipped && error.constraint.starts_with("cvc-elt.4")))
-        {
+        if let Some(error) = self.take_error() {
             let parent = self.open.last_mut().filter(|_| explain::is_about_content(&error));
             match parent.map(|parent| (parent.local, std::mem::replace(&mut parent.is_derailed, true))) {
                 Some((_, true)) => {}
@@ -224,7 +220,9 @@ impl<'s, 'a> Run<'s, 'a> {
                 None => self.fail(tag.offset, |_| explain::in_its_words(tag.local, &error)),
             }
         }
-        for attribute in &tag.attributes {
+        // The library would look up an `xsi:type` even where a wildcard says to skip the element.
+        let is_skipped = self.runtime.as_ref()?.content_processing() == ContentProcessing::Skip;
+        for attribute in tag.attributes.iter().filter(|_| !is_skipped) {
             let is_xsi_hint = attribute.ns == XSI && attribute.local.ends_with("chemaLocation");
             if is_xsi_hint || (attribute.local == "encodingStyle" && SoapVersion::of_namespace(&attribute.ns).is_some())
             {

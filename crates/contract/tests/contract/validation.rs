@@ -32,6 +32,14 @@ fn a_problem_in_json_has_its_line_in_the_json() {
 }
 
 #[test]
+fn an_extension_of_any_type_holds_anything() {
+    let open = "<xs:complexType name='V'><xs:complexContent><xs:extension base='xs:anyType'/></xs:complexContent>\
+                </xs:complexType>";
+    let mut schema = schema(&wsdl("<xs:element name='v' type='t:V'/>", open));
+    assert_eq!(problems(&mut schema, &message("<v a='1'>text<more/></v>")), "");
+}
+
+#[test]
 fn keys_and_ids_are_checked() {
     let items = "<xs:element name='all'><xs:complexType><xs:sequence>
           <xs:element name='v' type='xs:int' maxOccurs='unbounded'/></xs:sequence></xs:complexType>

@@ -2,8 +2,8 @@
 
 use super::Builder;
 use super::element::{PARTICLES, blocked};
-use crate::model::index::Site;
-use crate::model::{ANY, Complex, Element, ElementId, Kind, Particle, Term, TypeId, UNBOUNDED};
+use crate::model::index::{Site, Space};
+use crate::model::{ANY, Complex, Element, ElementId, Kind, Namespaces, Particle, Term, TypeId, UNBOUNDED, Wildcard};
 use crate::xml::{Name, SOAP_ENCODING};
 
 impl<'t> Builder<'t> {
@@ -41,6 +41,14 @@ impl<'t> Builder<'t> {
         self.attributes(holder, &mut complex);
         if derivation.is_some() {
             self.attributes(site, &mut complex);
+        }
+
+        // An extension of `anyType` holds anything. With elements of its own, its author means only those.
+        if complex.extends && complex.base.is_none() && complex.content.is_none() {
+            let anything = Wildcard { namespaces: Namespaces::Any, process: "lax" };
+            complex.content = Some(Particle::once(Term::Sequence(vec![Particle::anything("lax")])));
+            (complex.mixed, complex.any_attribute) = (true, Some(anything.clone()));
+            self.wildcards.push((Space::Element, anything));
         }
 
         // What the base holds decides the kind of content: schemas often name the wrong one.
