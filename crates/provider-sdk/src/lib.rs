@@ -22,8 +22,8 @@
 //! | [`ErrorCode`] | The message |
 //! |---|---|
 //! | `InvalidMessage`, `TooLarge`, `BadRequest` | was refused. Later messages are not affected |
-//! | `UnknownTopic`, `NotPublisher`, `Full` | was not stored, and neither were those queued behind it |
-//! | `Unavailable` | may or may not have been stored. Send it again with the same id, and those behind it too |
+//! | `UnknownTopic`, `NotPublisher` | was not stored, and neither were those queued behind it |
+//! | `Unavailable`, `Full` | may or may not have been stored. Send it again with the same id, and those behind it too |
 
 mod hold;
 mod limits;
