@@ -21,13 +21,14 @@ pub(crate) struct Context {
 
 pub(crate) fn routes(platform: Platform, limits: Limits) -> Router {
     Router::new()
-        .route("/healthz", get("alive\n"))
-        .route("/readyz", get(ready))
         .route("/soap/{topic}", get(soap::document).post(soap::publish))
         .route("/api/v1/topics/{topic}/messages", post(rest::publish))
         .method_not_allowed_fallback(rest::wrong_method)
         .fallback(rest::no_route)
         .layer(middleware::from_fn(guard::same_site))
+        // Outside the guard, as probes often send no Host, and these tell a page nothing.
+        .route("/healthz", get("alive\n"))
+        .route("/readyz", get(ready))
         .layer(middleware::from_fn(traced))
         .layer(CompressionLayer::new().compress_when(SizeAbove::new(limits::GZIP_ABOVE_BYTES.into())))
         .with_state(Context { platform, bodies: Bodies::new(limits.message_bytes, limits::BODIES_BYTES) })

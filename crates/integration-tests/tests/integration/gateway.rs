@@ -169,6 +169,7 @@ async fn another_sites_page_is_refused() {
         }
     }
     assert_eq!(node.post(REST, warning(1)).header("Origin", &node.url("")).send().await.json()["sequence"], 1);
+    assert!(exchange(&node, "GET /readyz HTTP/1.0\r\n\r\n").await.starts_with("HTTP/1.0 200"));
 }
 
 #[tokio::test]

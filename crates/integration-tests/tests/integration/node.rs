@@ -183,6 +183,18 @@ async fn an_existing_server_must_be_there_and_have_jetstream() {
 }
 
 #[tokio::test]
+async fn the_password_in_a_servers_url_is_used_and_never_shown() {
+    let (files, port) = (Files::new(), free_port().to_string());
+    let _nats = bare_nats(&port, &["-js", "-sd", &files.path("store"), "--user", "ada", "--pass", "open@sesame"]).await;
+    let node = Node::on(&format!("nats://ada:open%40sesame@127.0.0.1:{port}")).await.with_tsunami().await;
+    assert!(!node.process.stderr().contains("sesame"), "{}", node.process.stderr());
+
+    let wrong = format!("nats://ada:barley@127.0.0.1:{port}");
+    let error = soapbox(&["serve", "--http", ANY_PORT, "--nats-url", &wrong]).error().await;
+    assert!(error.message.contains("password") && !error.message.contains("barley"), "{error}");
+}
+
+#[tokio::test]
 async fn the_embedded_server_takes_12000_connections() {
     const CONNECTIONS: usize = 12_000;
     if soapbox_node::allow_open_files() < 16_000 {
