@@ -38,7 +38,7 @@ impl FromStr for HttpUrl {
     }
 }
 
-/// A reply, with at most the first 64 KiB of its body.
+/// A reply, with its body up to the client's limit: 64 KiB, unless it was given another.
 #[derive(Debug)]
 pub struct HttpReply {
     /// Its status.
@@ -51,7 +51,10 @@ pub struct HttpReply {
 
 /// Clones share one pool of connections.
 #[derive(Debug, Clone)]
-pub struct HttpClient(Client<HttpsConnector<HttpConnector>, Full<Bytes>>);
+pub struct HttpClient {
+    pool: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
+    reply_bytes: usize,
+}
 
 impl HttpClient {
     /// A client that trusts the system's certificate authorities.
@@ -75,7 +78,13 @@ impl HttpClient {
         let mut builder = Client::builder(TokioExecutor::new());
         // Header names have no case, but some SOAP stacks look them up as if they had.
         builder.http1_title_case_headers(true).pool_timer(TokioTimer::new()).pool_idle_timeout(limits::IDLE_CONNECTION);
-        Ok(Self(builder.build(connector)))
+        Ok(Self { pool: builder.build(connector), reply_bytes: limits::REPLY_BYTES })
+    }
+
+    /// The same connections, reading this much of each reply.
+    #[must_use]
+    pub fn with_reply_limit(self, bytes: usize) -> Self {
+        Self { reply_bytes: bytes, ..self }
     }
 
     /// Posts `body`. The timeout covers connecting and the whole reply. The error is the cause, in words.
@@ -89,14 +98,14 @@ impl HttpClient {
         let mut request = Request::new(Full::new(body));
         (*request.method_mut(), *request.uri_mut(), *request.headers_mut()) = (Method::POST, url.0.clone(), headers);
         let exchange = async {
-            let (head, mut incoming) = self.0.request(request).await.map_err(|cause| in_words(&cause))?.into_parts();
+            let (head, mut incoming) = self.pool.request(request).await.map_err(|cause| in_words(&cause))?.into_parts();
             let mut body = Vec::new();
-            while body.len() < limits::REPLY_BYTES
+            while body.len() < self.reply_bytes
                 && let Some(frame) = incoming.frame().await
             {
                 body.extend_from_slice(&frame.map_err(|cause| in_words(&cause))?.into_data().unwrap_or_default());
             }
-            body.truncate(limits::REPLY_BYTES);
+            body.truncate(self.reply_bytes);
             if head
                 .headers
                 .get(header::CONTENT_ENCODING)
@@ -105,7 +114,7 @@ impl HttpClient {
                 let packed = std::mem::take(&mut body);
                 // What was cut short ends in an error, after the part that matters has been unpacked.
                 let _ = flate2::read::GzDecoder::new(packed.as_slice())
-                    .take(limits::REPLY_BYTES as u64)
+                    .take(self.reply_bytes as u64)
                     .read_to_end(&mut body);
             }
             Ok(HttpReply { status: head.status, headers: head.headers, body })
