@@ -1,6 +1,7 @@
 //! The benchmarks behind `soapbox bench`. Each starts its own servers, and measures its peer in the same run.
 
 pub mod fanout;
+pub mod pull_vs_push;
 mod site;
 mod vehicles;
 

@@ -29,7 +29,6 @@ pub(crate) struct Site {
     node: Child,
     own_nats: Option<(NatsServer, TempDir)>,
     pub(crate) nats_url: String,
-    #[expect(dead_code)]
     pub(crate) http_url: String,
     pub(crate) admin: Client,
 }

@@ -1,4 +1,5 @@
 mod fanout;
+mod pull_vs_push;
 
 use crate::failure::{Failure, Outcome};
 use crate::{output::Output, signals};
@@ -15,20 +16,20 @@ pub(crate) struct Args {
 #[derive(Debug, clap::Subcommand)]
 enum Benchmark {
     Fanout(fanout::Args),
+    PullVsPush(Box<pull_vs_push::Args>),
 }
 
 impl Args {
     pub(crate) async fn run(self, out: Output) -> Outcome {
         let stop = signals::stop_requested()?;
-        let run = async {
-            match self.benchmark {
-                Benchmark::Fanout(args) => args.run(out).await,
-            }
-        };
-        // Dropping the run ends its servers and removes their data.
-        tokio::select! {
-            outcome = run => outcome,
-            () = stop => Err(Failure::new(ErrorCode::Unavailable, "the benchmark was stopped")),
+        match self.benchmark {
+            // Dropping the run ends its servers and removes their data.
+            Benchmark::Fanout(args) => tokio::select! {
+                outcome = args.run(out) => outcome,
+                () = stop => Err(failed("the benchmark was stopped")),
+            },
+            // It may have to tidy up a server that is not its own.
+            Benchmark::PullVsPush(args) => args.run(out, stop).await,
         }
     }
 }
@@ -42,5 +43,6 @@ fn describe(machine: &Machine, out: Output) -> Outcome {
     if !machine.optimised {
         out.warn("this is a debug build, so the figures mean little. Use `cargo run --release`");
     }
-    out.line(format_args!("\nMeasured on {} cores, with nats-server {}.", machine.cores, machine.nats))
+    out.line("")?;
+    out.line(format_args!("Measured on {} cores, with nats-server {}.", machine.cores, machine.nats))
 }
