@@ -10,7 +10,7 @@ mod tides;
 mod tsunami;
 
 pub(crate) use command::{Running, soapbox, soapbox_after};
-pub(crate) use endpoint::{Call, Endpoint, Reply};
+pub(crate) use endpoint::{Endpoint, Reply};
 pub(crate) use files::{Files, as_people_save, corpus, gunzip, gzip};
 pub(crate) use http::{Request, Response};
 pub(crate) use inbox::{ACKNOWLEDGE, Inbox, first_arrivals, long_warning};
