@@ -14,6 +14,7 @@ mod node;
 mod owners;
 mod provider_sdk;
 mod pull_and_hybrid;
+mod pull_vs_push;
 mod subscriber_sdk;
 mod topics;
 mod typed_rust;
