@@ -103,6 +103,8 @@ pub(crate) const ROLL_CALL_DELAYS: (Duration, Duration) = (Duration::from_millis
 pub(crate) const PROBE_INTERVAL: Duration = Duration::from_secs(1);
 /// A page ends with the message that passes this. Unpacked, it should stay in a subscriber's L2 cache.
 pub(crate) const PAGE_BYTES: usize = 256 << 10;
+/// From this many subscribers on, compressing a page tightly costs less than it saves in carrying it.
+pub(crate) const TIGHT_AUDIENCE: usize = 48;
 /// The compressed pages that a topic keeps, for subscribers that are a little behind others.
 pub(crate) const PAGE_CACHE_BYTES: usize = 4 << 20;
 /// What a frame counts as on top of its page, which bounds the number of small ones.
@@ -110,7 +112,7 @@ pub(crate) const FRAME_OVERHEAD_BYTES: usize = 1 << 10;
 /// The frames that an instance may have unacknowledged. When they run out, what is pending gathers into larger ones.
 pub(crate) const WINDOW_FRAMES: usize = 8;
 /// The same in bytes: enough to keep it busy for a round trip.
-pub(crate) const WINDOW_BYTES: usize = 512 << 10;
+pub(crate) const WINDOW_BYTES: usize = 192 << 10;
 /// How far an instance may fall behind on a shared channel. NATS and the instance hold this much for it.
 pub(crate) const LAG_BYTES: usize = 2 << 20;
 /// The reports that are taken in before frames are sent again.

@@ -29,8 +29,9 @@ pub(crate) async fn send_frames(feed: Arc<Feed>, mut commands: mpsc::Receiver<Co
     let (mut heads, mut stopping, mut outbox) =
         (feed.tail.head(), pin!(feed.state.stopping.cancelled().fuse()), Vec::new());
     loop {
-        press.head = *heads.borrow_and_update();
-        let wake = fanout.step(Instant::now(), press.head, &mut press, &mut outbox);
+        let head = *heads.borrow_and_update();
+        press.prepare(head, fanout.size());
+        let wake = fanout.step(Instant::now(), head, &mut press, &mut outbox);
         for outgoing in outbox.drain(..) {
             send(&feed, outgoing).await?;
         }

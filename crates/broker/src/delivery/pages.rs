@@ -16,11 +16,21 @@ use std::sync::Arc;
 /// A page's shape, and the sequence that it follows.
 type Key = (Shape, u64);
 
+/// What pages are made for just now.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Order {
+    /// The last sequence that a page may hold.
+    pub(super) head: u64,
+    /// The most bytes that it may have.
+    pub(super) room: usize,
+    /// How many subscribers it may go to.
+    pub(super) audience: usize,
+}
+
 /// Makes pages from the tail at once, and the rest in the background.
 pub(super) struct Press {
     feed: Arc<Feed>,
-    /// The last sequence that a page may hold.
-    pub(super) head: u64,
+    order: Order,
     made: HashMap<Key, Page>,
     oldest_first: VecDeque<Key>,
     bytes: usize,
@@ -38,12 +48,12 @@ impl Pages for Press {
             && let Some(messages) = self.feed.tail.read(after)
         {
             let bodies = messages.iter().map(|message| (&**message, xml(message)));
-            let page = pack(key, bodies, self.head, room(&self.feed));
+            let page = pack(key, bodies, self.order);
             self.keep(key, page.clone());
             return Some(page);
         }
         if self.wanted.insert(key) {
-            self.loads.push(Box::pin(load(Arc::clone(&self.feed), key, self.head)));
+            self.loads.push(Box::pin(load(Arc::clone(&self.feed), key, self.order)));
         }
         None
     }
@@ -52,7 +62,11 @@ impl Pages for Press {
 impl Press {
     pub(super) fn new(feed: Arc<Feed>) -> Self {
         let (made, oldest_first, wanted, loads) = Default::default();
-        Self { feed, head: 0, made, oldest_first, bytes: 0, wanted, loads }
+        Self { feed, order: Order::default(), made, oldest_first, bytes: 0, wanted, loads }
+    }
+
+    pub(super) fn prepare(&mut self, head: u64, audience: usize) {
+        self.order = Order { head, audience, room: chunks::size(self.feed.state.platform.nats()) };
     }
 
     /// Waits until a page that was wanted is ready. `None` if none is wanted.
@@ -78,9 +92,9 @@ impl Press {
     }
 }
 
-async fn load(feed: Arc<Feed>, key @ (shape, after): Key, head: u64) -> (Key, Page) {
+async fn load(feed: Arc<Feed>, key @ (shape, after): Key, order: Order) -> (Key, Page) {
     let messages = loop {
-        match feed.topic.log.read(after, head).await {
+        match feed.topic.log.read(after, order.head).await {
             Ok(messages) => break messages,
             Err(error) => tracing::warn!(%error, "cannot read the log"),
         }
@@ -99,7 +113,7 @@ async fn load(feed: Arc<Feed>, key @ (shape, after): Key, head: u64) -> (Key, Pa
         Format::Json => (&**message, json.as_deref().and_then(|json| str::from_utf8(json).ok())),
         _ => (&**message, xml(message)),
     });
-    (key, pack(key, bodies, head, room(&feed)))
+    (key, pack(key, bodies, order))
 }
 
 fn xml(message: &Logged) -> Option<&str> {
@@ -109,18 +123,13 @@ fn xml(message: &Logged) -> Option<&str> {
     }
 }
 
-fn room(feed: &Feed) -> usize {
-    chunks::size(feed.state.platform.nats())
-}
-
 /// Packs the first few of `messages`, each with its body if that is at hand, into a page of at most `room` bytes.
 ///
 /// A quarter of the room is filled, then comes one more message: at most half for its body and an eighth for its headers.
 pub(super) fn pack<'a>(
     (shape, after): Key,
     messages: impl Iterator<Item = (&'a Logged, Option<&'a str>)>,
-    head: u64,
-    room: usize,
+    Order { head, room, audience }: Order,
 ) -> Page {
     let (mut entries, mut through) = (Vec::new(), after);
     for (message, text) in messages {
@@ -143,5 +152,5 @@ pub(super) fn pack<'a>(
             break;
         }
     }
-    Page { span: Span { after, through }, bytes: frame::compress(&entries) }
+    Page { span: Span { after, through }, bytes: frame::compress(&entries, audience >= limits::TIGHT_AUDIENCE) }
 }

@@ -7,6 +7,7 @@ use super::batch::Announcement;
 use super::{Position, limits, pack_onto, unpack};
 use crate::{Error, ErrorCode};
 use bytes::Bytes;
+use lz4::block::CompressionMode;
 use serde::{Deserialize, Serialize};
 
 /// The messages after one sequence, up to and including another.
@@ -96,7 +97,7 @@ pub struct Entry<'a> {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Body<'a> {
     /// Here.
-    Inline(&'a str),
+    Inline(#[serde(deserialize_with = "text")] &'a str),
     /// With the broker, to be fetched if it is wanted.
     AtBroker {
         /// Its size in bytes, as XML.
@@ -108,10 +109,18 @@ pub enum Body<'a> {
     Skip,
 }
 
+/// Every subscriber checks every body, and the standard library is slow at text that is not all ASCII.
+fn text<'a, D: serde::Deserializer<'a>>(deserializer: D) -> Result<&'a str, D::Error> {
+    simdutf8::basic::from_utf8(Deserialize::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+}
+
 /// Compresses entries, each written with [`pack_onto`], into a page.
-pub fn compress(entries: &[u8]) -> Bytes {
+///
+/// Doing it `tightly` takes six times as long and makes XML a quarter smaller, which pays when many will be sent it.
+pub fn compress(entries: &[u8], tightly: bool) -> Bytes {
+    let mode = tightly.then_some(CompressionMode::HIGHCOMPRESSION(3));
     let mut page = pack_onto(Vec::new(), &entries.len());
-    page.extend_from_slice(&lz4_flex::block::compress(entries));
+    page.extend(lz4::block::compress(entries, mode, false).expect("LZ4 takes up to 2 GB, and a page is far smaller"));
     page.into()
 }
 
@@ -128,7 +137,7 @@ pub fn entries<'a>(
     if buffer.len() < length {
         buffer.resize(length, 0);
     }
-    if lz4_flex::block::decompress_into(block, &mut buffer[..length]).ok() != Some(length) {
+    if lz4::block::decompress_to_buffer(block, Some(length as i32), &mut buffer[..length]).ok() != Some(length) {
         return Err(damaged());
     }
     Ok(sequence_of(&buffer[..length]))
@@ -204,7 +213,7 @@ mod tests {
 
     #[test]
     fn a_page_reads_back_and_a_damaged_one_never_panics() {
-        let page = compress(&pack_onto(pack_onto(Vec::new(), &entry()), &entry()));
+        let page = compress(&pack_onto(pack_onto(Vec::new(), &entry()), &entry()), true);
         let mut buffer = Vec::new();
         assert_eq!(entries(&page, &mut buffer).unwrap().collect::<Result<Vec<_>, _>>().unwrap(), [entry(), entry()]);
 

@@ -71,6 +71,7 @@ impl Channel {
     pub(super) fn end_round(&mut self, step: &mut Step<'_>) -> bool {
         let round = std::mem::take(&mut self.round);
         if round.overrun {
+            tracing::debug!(sequence = self.head, "a subscriber has fallen behind the shared subject");
             self.id = step.fresh_number();
         }
         if round.jumped {

@@ -139,6 +139,10 @@ impl Fanout {
         self.stopping = true;
     }
 
+    pub(super) fn size(&self) -> usize {
+        self.members.len()
+    }
+
     pub(super) fn has_stopped(&self) -> bool {
         self.stopping && self.members.values().all(|member| member.session.is_none())
     }

@@ -1,7 +1,7 @@
 //! The real [`Fanout`] against the SDK's real [`Receiver`], on a network that loses, delays and repeats from a seed.
 
 use super::{Fanout, Instance, Outgoing, Page, Pages, Shape};
-use crate::delivery::{Cursor, Progress, Route, Settings, pages::pack};
+use crate::delivery::{Cursor, Progress, Route, Settings, pages::Order, pages::pack};
 use crate::limits;
 use crate::log::{Content, Logged, Record};
 use fastrand::Rng;
@@ -43,7 +43,11 @@ struct Book {
 impl Pages for Book {
     fn page(&mut self, after: u64, shape: Shape) -> Option<Page> {
         let messages = self.messages[after as usize..].iter().take(1 + after as usize % 8);
-        let mut page = pack((shape, after), messages.map(|message| (message, Some("<m/>"))), u64::MAX, 1 << 20);
+        let mut page = pack(
+            (shape, after),
+            messages.map(|message| (message, Some("<m/>"))),
+            Order { head: u64::MAX, room: 1 << 20, audience: 1 },
+        );
         let length = (page.bytes.len() as u16).to_le_bytes();
         let mut padded = vec![0; self.padding + page.bytes.len() + 2];
         padded[..2].copy_from_slice(&length);
