@@ -34,6 +34,9 @@ pub(crate) const CONTRACT_BREADTH: usize = 2_048;
 /// A namespace is hashed or copied for each element in it, so a huge one would multiply the work.
 pub(crate) const NAMESPACE_BYTES: usize = 2_048;
 
+/// Digits in one number. Reading a number takes time that grows with the square of its length.
+pub(crate) const NUMBER_DIGITS: usize = 1_000;
+
 /// Checking stops here: the first few problems are what a person reads.
 pub(crate) const PROBLEMS: usize = 20;
 

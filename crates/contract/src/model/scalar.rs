@@ -8,6 +8,7 @@ use indexmap::IndexSet;
 
 use super::{Kind, Model, Pattern, TypeId};
 use crate::error::{brief, one_of};
+use crate::limits::NUMBER_DIGITS;
 use crate::xml::{Name, is_soap_encoding, is_xs};
 
 /// `anyType` and `anySimpleType` come first, as [`ANY`](super::ANY) and [`ANY_SIMPLE`](super::ANY_SIMPLE).
@@ -63,6 +64,8 @@ pub(crate) struct Scalar {
     pub bounds: BTreeMap<&'static str, String>,
     /// Whether it, or a member, has a pattern.
     pub has_patterns: bool,
+    /// Whether it, or a member, is a number.
+    pub has_numbers: bool,
 }
 
 impl Model {
@@ -91,7 +94,8 @@ impl Model {
 
     fn composed(&self, how: &'static str, members: Vec<TypeId>) -> Scalar {
         let has_patterns = members.iter().any(|&member| self.scalar(member).has_patterns);
-        Scalar { members, has_patterns, ..Scalar::of(how) }
+        let has_numbers = members.iter().any(|&member| self.scalar(member).has_numbers);
+        Scalar { members, has_patterns, has_numbers, ..Scalar::of(how) }
     }
 
     /// What a value of the type must be, in words: "a decimal, at least 0".
@@ -144,7 +148,15 @@ impl Scalar {
             _ => Form::Text,
         };
         let (members, enumeration, patterns, bounds) = Default::default();
-        Self { builtin, form, members, enumeration, patterns, bounds, has_patterns: false }
+        let has_numbers = matches!(form, Form::Integer | Form::Decimal | Form::Float);
+        Self { builtin, form, members, enumeration, patterns, bounds, has_patterns: false, has_numbers }
+    }
+
+    /// Whether the value holds a number that is too long to be shown to the validator.
+    pub(crate) fn overflows(&self, value: &str) -> bool {
+        self.has_numbers
+            && value.len() > NUMBER_DIGITS
+            && value.split(|c: char| !c.is_ascii_digit()).any(|digits| digits.len() > NUMBER_DIGITS)
     }
 
     pub(crate) fn bound<T: std::str::FromStr>(&self, facet: &str) -> Option<T> {

@@ -3,7 +3,7 @@
 use xsd_schema::validation::ValidationError;
 
 use crate::error::{brief, one_of, printable};
-use crate::limits::REASON_CHARS;
+use crate::limits::{NUMBER_DIGITS, REASON_CHARS};
 use crate::model::{Model, TypeId};
 use crate::xml::Name;
 
@@ -33,6 +33,10 @@ pub(super) fn incomplete(element: &str, expected: &[Name]) -> String {
 
 pub(super) fn wrong_value(model: &Model, subject: &str, ty: TypeId, value: &str) -> String {
     format!("{subject} must be {}, found \"{}\"", model.describe(ty), brief(value))
+}
+
+pub(super) fn too_many_digits(element: &str) -> String {
+    format!("<{}> has a number of more than {NUMBER_DIGITS} digits", brief(element))
 }
 
 pub(super) fn stray_text(element: &str, text: &str, error: &ValidationError) -> String {

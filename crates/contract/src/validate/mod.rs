@@ -4,8 +4,7 @@ mod explain;
 mod quick;
 mod run;
 
-use std::collections::HashMap;
-
+use ahash::HashMap;
 use xsd_schema::schema as steps;
 use xsd_schema::validation::{SchemaValidator, ValidationFlags, validate_simple_type};
 use xsd_schema::{SchemaResult, SchemaSet, TypeKey, parse_schema_only};
@@ -29,7 +28,6 @@ pub(crate) struct Validator {
     keys: Vec<Option<TypeKey>>,
     ids: HashMap<TypeKey, TypeId>,
     plans: Vec<Plan>,
-    has_patterns: bool,
     name_bytes: usize,
 }
 
@@ -44,7 +42,6 @@ impl Validator {
         };
         let keys: Vec<_> = model.type_ids().map(key).collect();
         let ids = model.type_ids().zip(&keys).filter_map(|(id, key)| Some(((*key)?, id))).collect();
-        let has_patterns = model.type_ids().any(|ty| model.scalar(ty).has_patterns);
         let compiled = Compiled::new(set, |set| SchemaValidator::new(set, ValidationFlags::empty()));
         compiled.with_dependent(|_, validator| match validator.content_model_failures().first() {
             Some((_, reason)) => Err((*reason).to_owned()),
@@ -52,7 +49,7 @@ impl Validator {
         })?;
         let name_bytes = compiled.borrow_owner().name_table.heap_bytes();
         let plans = model.type_ids().map(|_| Plan::default()).collect();
-        Ok(Self { compiled, keys, ids, plans, has_patterns, name_bytes })
+        Ok(Self { compiled, keys, ids, plans, name_bytes })
     }
 
     /// What `read` gives, if a quick look at the body that it shows is enough to say that it is valid.
@@ -74,7 +71,8 @@ impl Validator {
     /// Whether `value` is valid for the simple type.
     pub(crate) fn admits(&self, model: &Model, ty: TypeId, value: &str) -> bool {
         let set = self.compiled.borrow_owner();
-        self.keys[ty.0].is_none_or(|key| validate_simple_type(value, key, set).is_ok())
+        !model.scalar(ty).overflows(value)
+            && self.keys[ty.0].is_none_or(|key| validate_simple_type(value, key, set).is_ok())
             && self.matches(model, ty, value)
     }
 

@@ -15,10 +15,10 @@ use xsd_schema::{NameId, SchemaSet, TypeKey};
 
 use super::{Validator, explain};
 use crate::error::Rejection;
-use crate::limits::PROBLEMS;
+use crate::limits::{NUMBER_DIGITS, PROBLEMS};
 use crate::model::{Body, ElementId, Model, TypeId};
 use crate::soap::SoapVersion;
-use crate::xml::{Name, Scope, Sink, Tag, XSI, is_blank};
+use crate::xml::{Attribute, Name, Scope, Sink, Tag, XSI, is_blank};
 
 /// What is wrong, and the offset of the element concerned.
 pub(crate) type Finding = (usize, String);
@@ -149,10 +149,26 @@ impl<'s, 'a> Run<'s, 'a> {
         expected.map(|next| Name::new(next.namespace.map_or("", text), text(next.local_name))).collect()
     }
 
-    /// The model's type for text of the library's type, if a pattern or an explanation needs it.
+    /// The model's type for text of the library's type, if a pattern, a limit or an explanation needs it.
     fn text_type(&self, key: Option<TypeKey>) -> Option<TypeId> {
         let ty = self.model.text_type(*self.validator.ids.get(&key?)?)?;
-        (self.is_explaining() || self.model.scalar(ty).has_patterns).then_some(ty)
+        let scalar = self.model.scalar(ty);
+        (self.is_explaining() || scalar.has_patterns || scalar.has_numbers).then_some(ty)
+    }
+
+    /// The model's type for an attribute of an element that has the library's type `key`.
+    fn attribute_type(&self, key: Option<TypeKey>, attribute: &Attribute<'_>) -> Option<TypeId> {
+        let (ns, local) = (&attribute.ns, attribute.local);
+        let own = key.and_then(|key| self.model.layout(*self.validator.ids.get(&key)?).attribute(ns, local));
+        Some(own.map(|(_, own)| own).or(self.model.global_attributes.get(&Name::new(ns, local)))?.ty)
+    }
+
+    /// Stops the library before it reads a number that would take it very long.
+    fn guard(&mut self, offset: usize, element: &str, ty: Option<TypeId>, value: &str) {
+        if ty.is_some_and(|ty| self.model.scalar(ty).overflows(value)) {
+            self.fail(offset, |_| explain::too_many_digits(element));
+            self.runtime = None;
+        }
     }
 
     fn start_root(&mut self, tag: &Tag<'_>) {
@@ -198,18 +214,12 @@ impl<'s, 'a> Run<'s, 'a> {
             self.namespace = (tag.ns.clone(), (!tag.ns.is_empty()).then(|| self.set.name_table.add(&tag.ns)));
         }
         let (local, ns, expected) = (self.set.name_table.add(tag.local), self.namespace.1, self.expected());
-        let needs_type = self.validator.has_patterns || self.is_explaining();
-        let runtime = self.runtime.as_mut()?;
-        if needs_type {
-            let info = runtime.validate_element_by_id(local, ns, xsi_type, xsi_nil, &self.prefixes.1);
-            open.text_type = self.text_type(info.schema_type).filter(|_| !info.is_nil);
-            let declaration = info.element_decl.filter(|_| open.text_type.is_some());
-            let declaration = declaration.and_then(|key| self.set.arenas.elements.get(key));
-            open.may_be_empty =
-                declaration.is_some_and(|found| found.default_value.is_some() || found.fixed_value.is_some());
-        } else {
-            runtime.validate_element_by_id_novalue(local, ns, xsi_type, xsi_nil, &self.prefixes.1);
-        }
+        let info = self.runtime.as_mut()?.validate_element_by_id(local, ns, xsi_type, xsi_nil, &self.prefixes.1);
+        open.text_type = self.text_type(info.schema_type).filter(|_| !info.is_nil);
+        let declaration = info.element_decl.filter(|_| open.text_type.is_some());
+        let declaration = declaration.and_then(|key| self.set.arenas.elements.get(key));
+        open.may_be_empty =
+            declaration.is_some_and(|found| found.default_value.is_some() || found.fixed_value.is_some());
         if let Some(error) = self.take_error() {
             let parent = self.open.last_mut().filter(|_| explain::is_about_content(&error));
             match parent.map(|parent| (parent.local, std::mem::replace(&mut parent.is_derailed, true))) {
@@ -228,8 +238,11 @@ impl<'s, 'a> Run<'s, 'a> {
             {
                 continue;
             }
-            let info = self.runtime.as_mut()?.validate_attribute(attribute.local, &attribute.ns, &attribute.value);
-            let ty = if needs_type { self.text_type(info.schema_type) } else { None };
+            if attribute.value.len() > NUMBER_DIGITS {
+                self.guard(tag.offset, tag.local, self.attribute_type(info.schema_type, attribute), &attribute.value);
+            }
+            let found = self.runtime.as_mut()?.validate_attribute(attribute.local, &attribute.ns, &attribute.value);
+            let ty = self.text_type(found.schema_type);
             let subject = || format!("the attribute {} of <{}>", attribute.local, tag.local);
             self.check_value(tag.offset, ty, &attribute.value, tag.local, subject);
         }
@@ -264,7 +277,8 @@ impl<'s, 'a> Run<'s, 'a> {
     }
 
     fn end_element(&mut self, open: &Open<'a>) -> Option<()> {
-        let expected = self.expected();
+        let (expected, text) = (self.expected(), std::mem::take(&mut self.text));
+        self.guard(open.offset, open.local, open.text_type, &text);
         let runtime = self.runtime.as_mut()?;
         runtime.validate_end_element_novalue();
         if runtime.sink.0.as_ref().is_some_and(explain::is_about_content) {
@@ -273,7 +287,6 @@ impl<'s, 'a> Run<'s, 'a> {
                 self.fail(open.offset, |_| explain::incomplete(open.local, &expected));
             }
         }
-        let text = std::mem::take(&mut self.text);
         let ty = open.text_type.filter(|_| !(text.is_empty() && open.may_be_empty));
         self.check_value(open.offset, ty, &text, open.local, || format!("<{}>", open.local));
         self.text = text;

@@ -137,3 +137,17 @@ fn a_pattern_that_would_backtrack_for_ever_gives_its_verdict() {
     let mut schema = schema(&wsdl(&restricted("string", &[("pattern", "(a+)+b")]), ""));
     assert_mentions(problems(&mut schema, &message(&format!("<v>{}</v>", "a".repeat(200)))), "matching (a+)+b");
 }
+
+#[test]
+fn a_number_has_at_most_a_thousand_digits_and_text_has_any() {
+    let elements = "<xs:choice><xs:element name='text' type='xs:string'/><xs:element name='v' type='xs:integer'/>
+        <xs:element name='w'><xs:complexType><xs:attribute name='a' type='xs:integer'/></xs:complexType></xs:element>
+        </xs:choice>";
+    let (mut schema, digits) = (schema(&wsdl(elements, "")), "7".repeat(1_000));
+    for content in [format!("<v>{digits}</v>"), format!("<text>7{digits}</text>")] {
+        assert_eq!(problems(&mut schema, &message(&content)), "");
+    }
+    for content in [format!("<v>7<!---->{digits}</v>"), format!("<w a='7{digits}'/>")] {
+        assert_mentions(problems(&mut schema, &message(&content)), "more than 1000 digits");
+    }
+}
