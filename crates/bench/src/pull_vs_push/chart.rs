@@ -4,7 +4,6 @@ use super::summary::number;
 use super::{Architecture, Factor, Load, Measurement, Report, Scenario, Transport};
 use anyhow::Result;
 use plotters::coord::Shift;
-use plotters::element::DashedPathElement;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
@@ -76,12 +75,12 @@ impl Report {
             };
             page.draw(&Circle::new((x, y), 5, colour(architecture).filled()))?;
             page.draw_text(&words, &text(17, &INK), (x + 11, y))?;
-            x += 40 + 13 * words.len() as i32 / 2;
+            x += 40 + 6 * words.len() as i32;
         }
         page.draw(&PathElement::new([(x + 10, y - 7), (x + 10, y + 7)], FAINT))?;
         page.draw_text("quartiles", &text(17, &FAINT), (x + 18, y))?;
         if !self.models.is_empty() {
-            page.draw(&DashedPathElement::new([(x + 100, y), (x + 126, y)], 6, 4, FAINT.stroke_width(2)))?;
+            page.draw(&PathElement::new([(x + 100, y), (x + 126, y)], FAINT.stroke_width(2)))?;
             page.draw_text("fitted model", &text(17, &FAINT), (x + 134, y))?;
         }
         Ok(())
@@ -89,10 +88,10 @@ impl Report {
 
     fn panel(&self, area: &Area<'_>, scenario: &Scenario, transport: Transport, top: f64, polling: bool) -> Result<()> {
         let (factor, x) = (scenario.factor, |it: &Measurement| position(scenario.factor, it.load()));
-        area.draw_text(&format!("over {}", transport.name()), &text(18, &INK), (56, 12))?;
+        area.draw_text(&format!("over {}", transport.name()), &text(18, &INK), (52, 12))?;
         let right = position(factor, scenario.heaviest());
         let mut builder = ChartBuilder::on(area);
-        builder.margin_top(26).margin_right(16).x_label_area_size(48).y_label_area_size(56);
+        builder.margin_top(26).margin_right(16).x_label_area_size(42).y_label_area_size(52);
         let mut chart = builder.build_cartesian_2d(0.0..right * 1.04, 0.0..top)?;
         let plain = |value: &f64| ((value * 1e3).round() / 1e3).to_string();
         // There is no half of a subscriber.
@@ -100,22 +99,18 @@ impl Report {
             |value: &f64| if factor == Factor::Size || value.fract() == 0. { plain(value) } else { String::new() };
         let mut mesh = chart.configure_mesh();
         mesh.disable_x_mesh().max_light_lines(0).bold_line_style(GRID).axis_style(GRID).set_all_tick_mark_size(3);
-        mesh.x_labels(11).y_labels(7).x_label_formatter(&whole).y_label_formatter(&plain);
+        mesh.x_labels(11).y_labels(11).x_label_formatter(&whole).y_label_formatter(&plain);
         mesh.x_desc(if factor == Factor::Size { "KiB in a message" } else { factor.name() }).y_desc("median time, ms");
         mesh.label_style(("sans-serif", 15, &FAINT)).axis_desc_style(("sans-serif", 16, &FAINT)).draw()?;
         for architecture in DRAWN.into_iter().filter(|it| polling || *it != Architecture::Polling) {
             let (series, colour) = (self.series(factor, transport, architecture), colour(architecture));
             let model: Vec<_> = series.iter().filter_map(|it| Some((x(it), it.model_ms?))).collect();
-            if model.is_empty() {
-                chart.draw_series(LineSeries::new(series.iter().map(|it| (x(it), it.p50_ms)), colour.mix(0.6)))?;
-            } else {
-                chart.draw_series(DashedLineSeries::new(model, 6, 4, colour.stroke_width(2)))?;
-            }
+            chart.draw_series(LineSeries::new(model, colour.mix(0.55).stroke_width(2)))?;
             chart.draw_series(
                 series.iter().map(|it| PathElement::new([(x(it), it.p25_ms), (x(it), it.p75_ms)], colour)),
             )?;
             // Hybrid's dot is the larger, so it shows as a rim around the arm that it equals.
-            let radius = if architecture == Architecture::Hybrid { 5 } else { 3 };
+            let radius = if architecture == Architecture::Hybrid { 6 } else { 4 };
             chart.draw_series(series.iter().map(|it| Circle::new((x(it), it.p50_ms), radius, colour.filled())))?;
         }
         Ok(())

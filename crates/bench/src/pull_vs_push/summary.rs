@@ -25,7 +25,7 @@ pub(super) fn number(value: f64) -> String {
 }
 
 fn count(value: f64) -> String {
-    format!("{value:.1}").trim_end_matches(".0").to_owned()
+    if value < 100. { format!("{value:.1}").trim_end_matches(".0").to_owned() } else { format!("{value:.0}") }
 }
 
 impl Report {
@@ -106,7 +106,8 @@ impl Report {
         let step = heaviest.map(|it| (it.scenario, it.load()));
         let own = self.measurements.iter().filter(|it| Some((it.scenario, it.load())) == step);
         let row = |it: &Measurement| {
-            [it.transport.name(), it.architecture.name()].map(str::to_owned).into_iter().chain(work(it)).collect()
+            let transport = if it.architecture == Architecture::ALL[0] { it.transport.name() } else { "" };
+            [transport, it.architecture.name()].map(str::to_owned).into_iter().chain(work(it)).collect()
         };
         Table {
             title: format!(
@@ -132,7 +133,7 @@ impl Report {
                 .collect()
         });
         (!self.models.is_empty()).then(|| Table {
-            title: "The cost model, fitted to the medians, in microseconds".to_owned(),
+            title: "Costs fitted to the medians, in microseconds".to_owned(),
             labels: 2,
             headings: vec![
                 "over",
@@ -142,7 +143,7 @@ impl Report {
                 "a delivery",
                 "a KiB delivered",
                 "median error",
-                "with no fixed part",
+                "error if none fixed",
             ],
             rows: rows.collect(),
         })
@@ -151,5 +152,5 @@ impl Report {
 
 fn work(it: &Measurement) -> [String; 3] {
     let wasted = if it.architecture == Architecture::Polling { count(it.wasted_polls) } else { String::new() };
-    [count(it.provider_calls), format!("{:.0}", it.provider_bytes), wasted]
+    [count(it.provider_calls), count(it.provider_bytes), wasted]
 }

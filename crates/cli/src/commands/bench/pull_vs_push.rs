@@ -116,7 +116,8 @@ impl Args {
             fs::write(path, bytes.map_err(failed)?).map_err(|cause| unwritable(path, &cause))?;
             out.remark(format_args!("wrote {}", path.display()));
         }
-        out.result(&report, |report| print(report, out))
+        out.result(&report, |report| print(report, out))?;
+        if report.measurements.iter().any(|it| it.lost > 0) { Err(Failure::Reported) } else { Ok(()) }
     }
 
     fn feed(&self) -> Outcome<Feed> {
