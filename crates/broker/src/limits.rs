@@ -38,8 +38,8 @@ pub(crate) const APPEND_KEYS: u32 = 32;
 pub(crate) const MESSAGE_OVERHEAD_BYTES: usize = 256;
 /// The newest messages of a topic that its owner keeps in memory, for the subscribers that are keeping up.
 pub(crate) const TAIL_BYTES: usize = 32 << 20;
-/// One read of the log ends with the message that passes this.
-pub(crate) const READ_BYTES: usize = 320 << 10;
+/// One read of the log ends with the message that passes this. It is about a page.
+pub(crate) const READ_BYTES: usize = 512 << 10;
 /// The messages that one read asks JetStream for at once.
 pub(crate) const READ_AHEAD: usize = 32;
 /// The reads of one topic's log that run at once, however many subscribers are behind.
@@ -101,8 +101,8 @@ pub(crate) const RETRY_AFTER: Duration = Duration::from_secs(3600);
 pub(crate) const ROLL_CALL_DELAYS: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(5));
 /// How long an instance that owes a report may be quiet before it is asked, unless its timeout is short.
 pub(crate) const PROBE_INTERVAL: Duration = Duration::from_secs(1);
-/// A page ends with the message that passes this. Unpacked, it should stay in a subscriber's L2 cache.
-pub(crate) const PAGE_BYTES: usize = 256 << 10;
+/// The most that a page of several messages unpacks to. Each frame costs every subscriber system calls both ways.
+pub(crate) const PAGE_BYTES: usize = 500 << 10;
 /// From this many subscribers on, compressing a page tightly costs less than it saves in carrying it.
 pub(crate) const TIGHT_AUDIENCE: usize = 48;
 /// The compressed pages that a topic keeps, for subscribers that are a little behind others.
@@ -112,7 +112,7 @@ pub(crate) const FRAME_OVERHEAD_BYTES: usize = 1 << 10;
 /// The frames that an instance may have unacknowledged. When they run out, what is pending gathers into larger ones.
 pub(crate) const WINDOW_FRAMES: usize = 8;
 /// The same in bytes: enough to keep it busy for a round trip.
-pub(crate) const WINDOW_BYTES: usize = 192 << 10;
+pub(crate) const WINDOW_BYTES: usize = 256 << 10;
 /// How far an instance may fall behind on a shared channel. NATS and the instance hold this much for it.
 pub(crate) const LAG_BYTES: usize = 2 << 20;
 /// The reports that are taken in before frames are sent again.

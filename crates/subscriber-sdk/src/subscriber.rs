@@ -8,8 +8,14 @@ use soapbox_protocol::broker::{self, AddSubscriber, Attach, ShowSubscriber};
 use soapbox_protocol::wire::frame::{self, Body};
 use soapbox_protocol::wire::{self, receiver::Outcome};
 use soapbox_protocol::{Client, Name};
+use std::cell::Cell;
 use std::pin::{Pin, pin};
 use tokio::time::Instant;
+
+thread_local! {
+    /// Where pages are unpacked. Subscriptions take turns with it, so an idle one holds none and it stays in the cache.
+    static SPARE_BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
 
 /// A user's subscription to a topic, ready to [`run`](Self::run).
 #[derive(Debug)]
@@ -105,7 +111,7 @@ struct Run<'a, Stop> {
 
 impl<Stop: FusedFuture<Output = ()>> Run<'_, Stop> {
     async fn pages(&mut self, handler: &mut impl Handler, fetcher: &Fetcher) -> Result<(), Error> {
-        let mut buffer = Vec::new();
+        let mut unreported = false;
         while !self.stop.is_terminated() {
             let Some((session, page)) = self.link.receiver.next_page() else {
                 tokio::select! {
@@ -115,11 +121,19 @@ impl<Stop: FusedFuture<Output = ()>> Run<'_, Stop> {
                 }
                 continue;
             };
+            let mut buffer = SPARE_BUFFER.take();
             match frame::entries(&page, &mut buffer) {
                 Ok(entries) => self.page(session, entries, handler, fetcher).await?,
                 Err(error) => self.link.receiver.fail(false, error.message),
             }
-            self.check_in().await?;
+            SPARE_BUFFER.set(buffer);
+            // With more in hand, every other page is reported. That halves the reports of a busy subscriber, and the
+            // broker's window has room for it.
+            self.link.catch_up().await?;
+            unreported = !unreported && self.link.receiver.has_work();
+            if !unreported {
+                self.check_in().await?;
+            }
         }
         Ok(())
     }

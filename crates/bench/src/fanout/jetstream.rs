@@ -21,10 +21,10 @@ use tokio::task::JoinSet;
 const SETUP_WIDTH: usize = 16;
 /// The answers that the publisher may be waiting for. The client library hangs at 5,000.
 const RECEIPTS: usize = 4_096;
-/// The messages that a consumer asks for at once. The server's default lets 1,000 be unacknowledged.
-const PULL_MESSAGES: usize = 500;
-/// The same in bytes, well short of where NATS drops a connection that lags.
-const PULL_BYTES: usize = 8 << 20;
+/// The messages that a consumer asks for at once: the client library's default. More is no faster.
+const PULL_MESSAGES: usize = 200;
+/// The same in bytes. With large messages the default is slower than this, as it has so much in flight.
+const PULL_BYTES: usize = 1_280 << 10;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Acks {

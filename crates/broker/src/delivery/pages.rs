@@ -125,7 +125,8 @@ fn xml(message: &Logged) -> Option<&str> {
 
 /// Packs the first few of `messages`, each with its body if that is at hand, into a page of at most `room` bytes.
 ///
-/// A quarter of the room is filled, then comes one more message: at most half for its body and an eighth for its headers.
+/// Even one that does not compress must fit. So a page fills half the room, unless its one message is larger: that
+/// has at most half for its body, and an eighth for its headers.
 pub(super) fn pack<'a>(
     (shape, after): Key,
     messages: impl Iterator<Item = (&'a Logged, Option<&'a str>)>,
@@ -147,8 +148,14 @@ pub(super) fn pack<'a>(
         };
         let attributes = record.attributes.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
         let entry = Entry { position, id: &record.id, publisher: &record.publisher, attributes, body };
-        (entries, through) = (wire::pack_onto(entries, &entry), position.sequence);
-        if through == head || entries.len() >= limits::PAGE_BYTES.min(room / 4) {
+        let before = entries.len();
+        entries = wire::pack_onto(entries, &entry);
+        if before > 0 && entries.len() > limits::PAGE_BYTES.min(room / 2) {
+            entries.truncate(before);
+            break;
+        }
+        through = position.sequence;
+        if through == head {
             break;
         }
     }
