@@ -25,6 +25,9 @@ pub(crate) struct Args {
     /// The largest message to take, up to 128MiB [default: 32MiB]
     #[arg(long, value_name = "SIZE", value_parser = message_size)]
     max_message_size: Option<usize>,
+    /// How deeply a message's elements may nest [default: 128]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(limits::MESSAGE_DEPTHS))]
+    max_depth: Option<u16>,
 }
 
 impl Args {
@@ -58,6 +61,7 @@ impl Args {
         let nats = self.nats_url.clone().map_or_else(embedded, Nats::Existing);
         let mut limits = Limits::default();
         limits.message_bytes = self.max_message_size.unwrap_or(limits.message_bytes);
+        limits.depth = self.max_depth.map_or(limits.depth, usize::from);
         Settings { http: self.http, nats, replicas: self.replicas.unwrap_or(1).into(), limits }
     }
 }

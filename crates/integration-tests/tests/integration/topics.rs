@@ -181,3 +181,16 @@ async fn an_update_changes_only_what_it_names() {
     assert_mentions(&update(&[]).output().await.with_status(2).stderr, &["nothing to change"]);
     assert_mentions(&update(&["--element", "Warning"]).output().await.with_status(2).stderr, &["name the contract"]);
 }
+
+#[tokio::test]
+async fn the_depth_limit_can_be_raised_and_holds_for_json_too() {
+    let node = Node::start_with(&["--max-depth", "1000"]).await.with_tsunami().await;
+    node.command(&["topic", "update", TOPIC, "--validate", "off"]).json().await;
+    let coast = node.subscribe("coast", &["--format", "json"]).await;
+    let nested =
+        |depth| warning(1).replace("</Warning>", &format!("{}{}</Warning>", "<a>".repeat(depth), "</a>".repeat(depth)));
+    let publish = |message: String| node.command(&["publish", TOPIC, "-"]).stdin(message);
+    assert_mentions(&publish(nested(1_000)).error().await.message, &["1000"]);
+    publish(nested(990)).json().await;
+    assert_eq!(coast.received(1).await[0].text().matches("a\":").count(), 990);
+}
