@@ -1,7 +1,8 @@
 //! Subscribers that ask each provider again and again. No broker takes part, and nothing is acknowledged.
 //!
 //! They poll only during their own turn, or they would slow the other arms. A turn is one message interval of a
-//! steady state: each begins at a random moment, and the message comes when one polling interval is left.
+//! steady state: each begins at a random moment, and the message comes when one polling interval is left. Where a
+//! poll takes longer than the interval, that start flatters polling, unless the message interval is several polls long.
 
 use super::ledger::Ledger;
 use super::network::wait_until;

@@ -1,6 +1,6 @@
 //! The report in sentences and tables, for the terminal and for the page.
 
-use super::{Architecture, Measurement, Report, Scenario, Transport, settings::size};
+use super::{Architecture, Factor, Measurement, Report, Scenario, Transport, settings::size};
 
 const WORK: [&str; 3] = ["provider calls", "bytes sent", "wasted polls"];
 
@@ -49,14 +49,18 @@ impl Report {
             let steps = theirs.iter().zip(pushed).map(|(it, push)| (factor.label(it.load()), it.p50_ms / push.p50_ms));
             let won: Vec<_> = steps.clone().filter(|(_, ratio)| *ratio < 1.).map(|(step, _)| step).collect();
             ratios.extend(steps.map(|(_, ratio)| ratio));
-            if !won.is_empty() {
-                wins.push(format!("{}: {}", factor.name(), won.join(", ")));
+            match (factor, won.join(", ").as_str()) {
+                (_, "") => {}
+                (Factor::Size, sizes) => wins.push(sizes.to_owned()),
+                (_, "1") => wins.push(format!("1 {}", factor.name().trim_end_matches('s'))),
+                (_, counts) => wins.push(format!("{counts} {}", factor.name())),
             }
         }
         ratios.sort_by(f64::total_cmp);
         let [least, most] = [ratios[0], ratios[ratios.len() - 1]].map(number);
         let range = if least == most { least } else { format!("{least} to {most}") };
-        let wins = if wins.is_empty() { String::new() } else { format!(" It was the faster at {}.", wins.join("; ")) };
+        let wins =
+            if wins.is_empty() { String::new() } else { format!(" It was the faster at {}.", wins.join(", and at ")) };
         format!("Over {}, {} took {range} times as long as push.{wins}", transport.name(), rival.name())
     }
 
