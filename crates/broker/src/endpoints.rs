@@ -15,8 +15,8 @@ pub(crate) async fn serve(state: Arc<State>) -> Result<Service<State>, Error> {
     let message_bytes = state.limits.message_bytes;
     service.endpoint("publish", subjects::publish("*", "*"), Right::Publisher, message_bytes, publish::one).await?;
     for (name, node) in [("batch", None), ("batch-in-lane", Some(state.platform.node()))] {
-        let (subject, bytes) = (subjects::batch("*", "*", node), message_bytes + limits::BATCH_OVERHEAD_BYTES);
-        service.endpoint(name, subject, Right::Publisher, bytes, publish::batch).await?;
+        let bytes = message_bytes.max(wire::limits::BATCH_BYTES) + limits::BATCH_OVERHEAD_BYTES;
+        service.endpoint(name, subjects::batch("*", "*", node), Right::Publisher, bytes, publish::batch).await?;
     }
     let fetch_bytes = 2 * wire::limits::ID_BYTES;
     service.endpoint("fetch", subjects::fetch("*", "*"), Right::Subscriber, fetch_bytes, messages::fetch).await?;

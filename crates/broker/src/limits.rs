@@ -55,7 +55,7 @@ pub(crate) const ORPHAN_AGE: Duration = Duration::from_secs(3600);
 pub(crate) const LANES: usize = 16_384;
 /// How long a batch waits for the one before it. Its provider has sent it again by then.
 pub(crate) const LANE_TIMEOUT: Duration = Duration::from_secs(15);
-/// What a batch of one message of the largest size needs beside it.
+/// What a full batch needs for its last message's id and trace context.
 pub(crate) const BATCH_OVERHEAD_BYTES: usize = 4 << 10;
 
 // Owners

@@ -32,6 +32,12 @@ impl Objects {
         self.platform.remove_stream(&self.stream()).await
     }
 
+    /// The room that it takes.
+    pub async fn bytes(&self) -> Result<u64, Error> {
+        let stream = self.platform.jetstream.get_stream(self.stream()).await.map_err(store_error)?;
+        Ok(stream.cached_info().state.bytes)
+    }
+
     /// Writes an object, unless it exists: a second write would pull its chunks from under a reader.
     pub async fn put(&self, name: &str, mut bytes: &[u8]) -> Result<(), Error> {
         let chunk_size = Some(chunks::size(self.platform.nats()).min(256 << 10));

@@ -17,9 +17,10 @@ const NO_ROOM: [Code; 4] = [
 pub fn store_error(cause: impl std::error::Error + 'static) -> Error {
     let mut causes = std::iter::successors(Some(&cause as &dyn std::error::Error), |cause| cause.source());
     match causes.find_map(|cause| cause.downcast_ref::<jetstream::Error>()) {
-        Some(refusal) if NO_ROOM.contains(&refusal.error_code()) => {
-            Error::new(ErrorCode::Full, format!("JetStream cannot store any more: {refusal}. Give it more room"))
-        }
+        Some(refusal) if NO_ROOM.contains(&refusal.error_code()) => Error::new(
+            ErrorCode::Full,
+            format!("JetStream cannot store any more: {refusal}. Give it more room, or remove a topic"),
+        ),
         _ => Error::new(ErrorCode::Unavailable, format!("JetStream is unavailable: {cause}")),
     }
 }

@@ -43,6 +43,8 @@ struct Held {
     body: Bytes,
     /// Unknown until the broker's receipt comes. If none ever does, the body stays: it may have been announced.
     sequence: Option<u64>,
+    /// What `sequence` goes back to if the broker refuses the latest announcement. 0 is for nothing owed.
+    earlier: Option<u64>,
 }
 
 impl Hold {
@@ -89,7 +91,7 @@ impl Hold {
             return Err(Error::new(ErrorCode::TooLarge, format!("the provider holds at most {} bytes", self.capacity)));
         }
         let began = Instant::now();
-        while !self.insert(id, &body) {
+        while !self.insert(id, &body)? {
             self.release_settled().await?;
             if began.elapsed() > patience {
                 let text =
@@ -101,25 +103,31 @@ impl Hold {
         Ok(announcement)
     }
 
-    fn insert(&self, id: &MessageId, body: &Bytes) -> bool {
+    fn insert(&self, id: &MessageId, body: &Bytes) -> Result<bool, Error> {
         let mut state = self.state();
         if let Some(held) = state.bodies.get_mut(id) {
+            if held.body != body {
+                return Err(Error::new(
+                    ErrorCode::BadRequest,
+                    format!("another message with the id {id:?} is still held"),
+                ));
+            }
             // The broker may have forgotten the id by now, and then this is announced again.
-            held.sequence = None;
-            return true;
+            held.earlier = held.sequence.take();
+            return Ok(true);
         }
         let fits = state.bytes + cost(body) <= self.capacity;
         if fits {
             state.bytes += cost(body);
-            state.bodies.insert(id.clone(), Held { body: body.clone(), sequence: None });
+            state.bodies.insert(id.clone(), Held { body: body.clone(), sequence: None, earlier: Some(0) });
         }
-        fits
+        Ok(fits)
     }
 
-    /// Notes the sequence that a body was announced at. 0 is for one that the broker refused.
-    pub(crate) fn announced(&self, id: &MessageId, sequence: u64) {
+    /// Notes the sequence that a body was announced at. `None` is for one that the broker refused.
+    pub(crate) fn announced(&self, id: &MessageId, sequence: Option<u64>) {
         if let Some(held) = self.state().bodies.get_mut(id) {
-            held.sequence = Some(sequence);
+            held.sequence = held.sequence.max(sequence.or(held.earlier));
         }
     }
 

@@ -4,8 +4,6 @@ use std::time::Duration;
 
 /// Enough for the node to check one batch while it stores another and a third is on its way.
 pub(crate) const BATCHES_IN_FLIGHT: usize = 4;
-/// Small enough that the first messages of a burst are delivered while the rest are being checked.
-pub(crate) const BATCH_BYTES: usize = 256 << 10;
 /// The bodies that may wait for a receipt. Past this, sending waits.
 pub(crate) const QUEUE_BYTES: usize = 16 << 20;
 /// What a message counts as on top of its body, which bounds the number of small ones.

@@ -114,7 +114,7 @@ impl Pipeline {
         let mut batch = wire::pack_onto(Vec::new(), &BatchHead { lane: self.lane.id, number: self.lane.next_number });
         let mut count = 0;
         for message in self.queue.range(self.sent..).take(wire::limits::BATCH_MESSAGES) {
-            if count > 0 && batch.len() + message.body.len() > limits::BATCH_BYTES {
+            if count > 0 && batch.len() + message.body.len() > wire::limits::BATCH_BYTES {
                 break;
             }
             batch = wire::pack_onto(batch, &message.item());
@@ -177,8 +177,8 @@ impl Pipeline {
 
     fn answer(&self, message: Queued, outcome: Result<Stored, Error>) {
         match (&self.hold, &outcome) {
-            (Some(hold), Ok(stored)) => hold.announced(&message.id, stored.sequence),
-            (Some(hold), Err(error)) if !may_be_stored(error) => hold.announced(&message.id, 0),
+            (Some(hold), Ok(stored)) => hold.announced(&message.id, Some(stored.sequence)),
+            (Some(hold), Err(error)) if !may_be_stored(error) => hold.announced(&message.id, None),
             _ => {}
         }
         let receipt = outcome.map(|stored| {

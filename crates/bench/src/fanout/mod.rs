@@ -123,8 +123,7 @@ pub async fn run(settings: &Settings, progress: Progress<'_>) -> Result<Report> 
     // An endpoint takes a listener and both ends of a connection.
     require_connections(loads.iter().map(|load| load.subscribers * 3).max().unwrap_or(CROWD.1))?;
     let site = Site::start(None).await?;
-    let mut report =
-        Report { figures: [("lost", 0.)].into(), cases: Vec::new(), latency_ms: None, machine: site.machine() };
+    let mut report = Report { figures: BTreeMap::new(), cases: Vec::new(), latency_ms: None, machine: site.machine() };
     // First, while the node has done nothing else.
     if settings.wants("memory") {
         progress("memory at 10,000 subscribers");
@@ -180,5 +179,6 @@ impl Report {
 
     fn count_lost(&mut self, arm: &dyn Arm) {
         *self.figures.entry("lost").or_default() += arm.tally().lost() as f64;
+        *self.figures.entry("repeated").or_default() += arm.tally().repeated() as f64;
     }
 }

@@ -18,13 +18,14 @@ pub(super) struct Tally {
     waiting: AtomicUsize,
     finished: watch::Sender<Option<Instant>>,
     lost: AtomicU64,
+    repeated: AtomicU64,
 }
 
 impl Tally {
     /// For messages of `bytes`, as they are delivered.
     pub(super) fn new(subscribers: usize, bytes: usize) -> Arc<Self> {
-        let (last, waiting, lost) = Default::default();
-        Arc::new(Self { subscribers, bytes, last, waiting, finished: watch::Sender::new(None), lost })
+        let (last, waiting, lost, repeated) = Default::default();
+        Arc::new(Self { subscribers, bytes, last, waiting, finished: watch::Sender::new(None), lost, repeated })
     }
 
     pub(super) fn reader(self: &Arc<Self>) -> Reader {
@@ -53,6 +54,11 @@ impl Tally {
     pub(super) fn lost(&self) -> u64 {
         self.lost.load(Relaxed)
     }
+
+    /// Those that came again, which would slow an arm unseen.
+    pub(super) fn repeated(&self) -> u64 {
+        self.repeated.load(Relaxed)
+    }
 }
 
 /// One subscriber's part.
@@ -70,6 +76,7 @@ impl Reader {
             return false;
         };
         if number < self.next {
+            tally.repeated.fetch_add(1, Relaxed);
             return false;
         }
         if number > self.next {

@@ -76,7 +76,13 @@ pub(crate) async fn call_with_each(
 
 impl Caller {
     async fn deliver_some(&mut self, head: u64, is_stopping: impl Fn() -> bool) -> Result<(), Failure> {
-        for message in self.feed.topic.log.read(self.done, head).await? {
+        let log = &self.feed.topic.log;
+        // One that is failing is likely to fail again, so nothing is read ahead for it.
+        let messages = match self.attempts {
+            0 => log.read(self.done, head).await?,
+            _ => vec![Box::pin(log.message(self.done + 1)).await?],
+        };
+        for message in messages {
             if is_stopping() {
                 break;
             }

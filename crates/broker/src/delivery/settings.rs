@@ -8,14 +8,14 @@ use soapbox_protocol::broker::{AddSubscriber, Format, Mode};
 use soapbox_protocol::{Error, ErrorCode};
 use std::{ops::RangeInclusive, time::Duration};
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Settings {
     pub(crate) route: Route,
     pub(crate) timeout: Duration,
     pub(crate) retry_delay: Duration,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Route {
     Sdk { pull_above: Option<u64> },

@@ -2,6 +2,9 @@
 //!
 //! JetStream has no batches, and a message that it refuses does not stop the next. So each message of a batch names
 //! the one before it as the last that it expects in the stream, and after any failure the rest fail too.
+//!
+//! One thing could mend such a chain halfway: a repeat of the very message that ends the stream. So a chain is sent only
+//! after an *anchor*, a message that the same provider is known to have added, and stops short of a repeat of that.
 
 use super::{Content, Log, Logged, Record, body_name};
 use crate::limits;
@@ -44,7 +47,9 @@ impl Outgoing {
 
 impl Log {
     /// Stores `drafts` in order. After an error, some at the start may have been stored.
-    pub(crate) async fn append(&self, drafts: Vec<Draft>) -> Result<Vec<Appended>, Error> {
+    ///
+    /// `anchor` is the id of the last message that this provider added, if that is known, and is kept up to date.
+    pub(crate) async fn append(&self, drafts: Vec<Draft>, anchor: &mut Option<String>) -> Result<Vec<Appended>, Error> {
         let mut receipts = vec![Appended::default(); drafts.len()];
         let mut waiting = VecDeque::with_capacity(drafts.len());
         for (index, draft) in drafts.into_iter().enumerate() {
@@ -57,7 +62,12 @@ impl Log {
         while !waiting.is_empty() {
             let before = waiting.len();
             let mut fresh = Vec::with_capacity(length);
-            let outcome = self.send_chain(&mut waiting, length.min(before), &mut receipts, &mut fresh).await;
+            let is_safe = |message: &&Outgoing| anchor.as_ref().is_some_and(|id| *id != message.record.id);
+            length = 1 + waiting.iter().take(length).skip(1).take_while(is_safe).count();
+            let outcome = self.send_chain(&mut waiting, length, &mut receipts, &mut fresh).await;
+            if let Some(last) = fresh.last() {
+                *anchor = Some(last.record.id.clone());
+            }
             self.announce(fresh).await;
             outcome?;
             // A repeat or another node's message breaks a chain. Shorter ones keep the waste in line with the work.

@@ -4,6 +4,7 @@
 //! is `inline` or the name of the object that holds the body. So JetStream itself can count both.
 
 mod append;
+mod in_use;
 mod read;
 mod record;
 mod tail;
@@ -52,6 +53,7 @@ impl Logs {
             appends: Arc::clone(&self.appends),
             writer: RwLock::new(()),
             reads: Semaphore::new(limits::READS_IN_FLIGHT),
+            in_use: Mutex::default(),
             tail: Mutex::default(),
         });
         open.retain(|_, log| log.strong_count() > 0);
@@ -71,6 +73,7 @@ pub(crate) struct Log {
     /// A batch takes this alone, because a message between two of its own would break its chain.
     writer: RwLock<()>,
     reads: Semaphore,
+    in_use: Mutex<in_use::InUse>,
     /// Alive while this node owns the topic.
     tail: Mutex<Weak<Tail>>,
 }
@@ -121,6 +124,12 @@ impl Log {
     /// Drops the messages up to and including `sequence`.
     pub(crate) async fn purge(&self, sequence: u64) -> Result<(), Error> {
         self.stream.purge().sequence(sequence + 1).await.map(drop).map_err(store_error)
+    }
+
+    /// Drops every message and file, with no write to JetStream.
+    pub(crate) async fn empty(&self) -> Result<(), Error> {
+        self.stream.purge().await.map_err(store_error)?;
+        self.objects.destroy().await
     }
 
     /// Removes the stored bodies whose messages are purged, or were never appended.

@@ -1,7 +1,7 @@
 //! Reading the log by sequence.
 
 use super::{Extent, Log, Logged, Record};
-use crate::limits;
+use crate::{limits, lock};
 use async_nats::jetstream::message::StreamMessage;
 use async_nats::jetstream::stream::{DirectGetErrorKind, LastRawMessageErrorKind};
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -103,6 +103,6 @@ impl Log {
             let text = format!("message {sequence} of the stream {} is {cause}. Delete it to go on", self.name);
             Error::new(ErrorCode::Internal, text)
         })?;
-        Ok(Arc::new(Logged::new(sequence, record)))
+        Ok(lock(&self.in_use).share(Logged::new(sequence, record)))
     }
 }

@@ -17,6 +17,12 @@ impl Owner {
         // Locked first, so that no purge comes between choosing the start and storing it.
         let mut roster = self.roster.lock().await;
         let last = self.last_sequence().await?;
+        // Starting its delivery afresh would cut off a call in flight. One that is failing is tried at once instead.
+        let is_as_asked =
+            |member: &&Member| member.subscription.settings == settings && member.cursor.sequence_if_well().is_some();
+        if let Some(member) = roster.members.get(&request.name).filter(is_as_asked) {
+            return Ok(self.describe(&request.name, member, last));
+        }
         let mut start = Position { sequence: last, ..Position::default() };
         if last > 0 {
             start.time = topic.log.message(last).await?.record.received;

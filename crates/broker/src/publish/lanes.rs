@@ -4,12 +4,14 @@ use crate::limits;
 use soapbox_protocol::{Error, ErrorCode, Name, wire::batch::BatchHead};
 use tokio::sync::watch;
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug)]
 struct Lane {
     /// The number of the batch whose turn it is.
     turn: u64,
     /// That of the first batch that has failed. Those before it may still be stored.
     failed: u64,
+    /// The id of the last message that the lane added to the log.
+    anchor: Option<String>,
 }
 
 pub(crate) struct Lanes(quick_cache::sync::Cache<(Name, u64), watch::Sender<Lane>>);
@@ -26,25 +28,31 @@ impl Lanes {
     }
 
     pub(super) fn join(&self, user: &Name, head: &BatchHead) -> Result<Place, Error> {
-        let open =
-            || if head.number == 0 { Ok(watch::Sender::new(Lane { turn: 0, failed: u64::MAX })) } else { Err(()) };
+        let open = || {
+            if head.number == 0 {
+                Ok(watch::Sender::new(Lane { turn: 0, failed: u64::MAX, anchor: None }))
+            } else {
+                Err(())
+            }
+        };
         let lane = self.0.get_or_insert_with(&(user.clone(), head.lane), open).map_err(|()| stopped())?;
         Ok(Place { lane, number: head.number })
     }
 }
 
 impl Place {
-    pub(super) async fn wait_for_turn(&mut self) -> Result<(), Error> {
+    /// Gives back the lane's anchor.
+    pub(super) async fn wait_for_turn(&mut self) -> Result<Option<String>, Error> {
         let mut changes = self.lane.subscribe();
         let decided = changes.wait_for(|lane| lane.turn >= self.number || lane.failed <= self.number);
         match tokio::time::timeout(limits::LANE_TIMEOUT, decided).await {
-            Ok(Ok(lane)) if lane.turn == self.number && lane.failed > self.number => Ok(()),
+            Ok(Ok(lane)) if lane.turn == self.number && lane.failed > self.number => Ok(lane.anchor.clone()),
             _ => Err(stopped()),
         }
     }
 
-    pub(super) fn pass_on(self) {
-        self.lane.send_modify(|lane| lane.turn = self.number + 1);
+    pub(super) fn pass_on(self, anchor: Option<String>) {
+        self.lane.send_modify(|lane| (lane.turn, lane.anchor) = (self.number + 1, anchor));
     }
 }
 
@@ -75,8 +83,8 @@ mod tests {
         drop(third);
         assert_eq!(fourth.wait_for_turn().await, Err(stopped()));
         assert_eq!(second.wait_for_turn().now_or_never(), None);
-        assert_eq!(first.wait_for_turn().await, Ok(()));
-        first.pass_on();
-        assert_eq!(second.wait_for_turn().await, Ok(()));
+        assert_eq!(first.wait_for_turn().await, Ok(None));
+        first.pass_on(Some("a".to_owned()));
+        assert_eq!(second.wait_for_turn().await, Ok(Some("a".to_owned())));
     }
 }

@@ -30,7 +30,7 @@ pub(crate) async fn one(state: Arc<State>, call: Call) -> Result<Bytes, Error> {
         intake.check(schemas, Offer { item, charset: publication.charset.as_deref() })
     });
     let Accepted { draft, warnings } = check.await?;
-    let appended = topic.log.append(vec![draft]).await?[0];
+    let appended = topic.log.append(vec![draft], &mut None).await?[0];
     let mut receipt = Receipt::new(appended.sequence, id, appended.duplicate);
     (receipt.warnings, receipt.reply) = (warnings, topic.record.reply.as_ref().filter(|_| want_reply).cloned());
     wire::to_json(&receipt)
@@ -58,9 +58,9 @@ pub(crate) async fn batch(state: Arc<State>, call: Call) -> Result<Bytes, Error>
             Stored { sequence: 0, duplicate: false, warnings }
         }));
     }
-    place.wait_for_turn().await?;
-    let appended = topic.log.append(drafts).await?;
-    place.pass_on();
+    let mut anchor = place.wait_for_turn().await?;
+    let appended = topic.log.append(drafts, &mut anchor).await?;
+    place.pass_on(anchor);
     for (stored, appended) in outcomes.iter_mut().flatten().zip(appended) {
         (stored.sequence, stored.duplicate) = (appended.sequence, appended.duplicate);
     }

@@ -130,7 +130,15 @@ pub(crate) async fn remove(state: Arc<State>, _: Name, request: RemoveTopic) -> 
         record.removing = true;
         Ok(())
     };
-    let id = state.topics.change(&name, mark).await?.id;
+    let marked = match state.topics.change(&name, mark).await {
+        // A full JetStream refuses every write, this one too. A purge needs no room, and makes some.
+        Err(error) if error.code == ErrorCode::Full => {
+            state.topics.current(&name).await?.log.empty().await?;
+            state.topics.change(&name, mark).await
+        }
+        marked => marked,
+    };
+    let id = marked?.id;
     outlast_copies().await;
     owner::nudge(&state, &name).await?;
     let deadline = Instant::now() + limits::OWNER_WAIT;
@@ -168,7 +176,8 @@ async fn describe(state: &State, name: &Name) -> Result<Topic, Error> {
     (topic.contract, topic.validate, topic.mode) = (record.edition.contract.sha256, record.validate, record.mode);
     (topic.keep_headers, topic.reply, topic.replay_window) = (record.keep_headers, record.reply, record.replay_window);
     (topic.publishers, topic.subscribers) = (record.publishers.len() as u64, subscribers);
-    (topic.messages, topic.bytes, topic.last_sequence) = (extent.messages, extent.bytes, extent.last);
+    (topic.messages, topic.bytes, topic.last_sequence) =
+        (extent.messages, extent.bytes + stored.log.objects().bytes().await?, extent.last);
     (topic.invalid, topic.warnings) = (invalid, record.warnings);
     Ok(topic)
 }

@@ -100,5 +100,9 @@ pub(super) fn check_header_names(names: &[String]) -> Result<(), Error> {
         let text = format!("--keep-header takes at most {count} names, each of 1-{bytes} bytes");
         return Err(Error::new(ErrorCode::BadRequest, text));
     }
+    if let Some(name) = names.iter().find(|name| name.rsplit('}').next().is_some_and(|local| local.contains(':'))) {
+        let text = format!("--keep-header {name:?}: a prefix means nothing here. Write NAME or {{NAMESPACE}}NAME");
+        return Err(Error::new(ErrorCode::BadRequest, text));
+    }
     Ok(())
 }

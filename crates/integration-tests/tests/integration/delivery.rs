@@ -42,7 +42,9 @@ async fn each_format_has_its_own_body_and_headers() {
 #[tokio::test]
 async fn only_the_soap_headers_that_the_topic_names_travel_on() {
     let node = Node::tsunami().await;
-    node.command(&["topic", "update", TOPIC, "--keep-header", "Drill"]).json().await;
+    let keep = |header| node.command(&["topic", "update", TOPIC, "--keep-header", header]);
+    assert_mentions(&keep("x:Drill").error().await.message, &["prefix"]);
+    keep("{urn:x}Drill").json().await;
     let coast = node.subscribe("coast", &[]).await;
     let headers =
         "<s:Header><Drill xmlns='urn:x'>yes</Drill><Password xmlns='urn:x'>secret</Password></s:Header><s:Body>";
@@ -173,4 +175,16 @@ async fn settings_that_cannot_work_are_refused() {
         assert_eq!(error.code, ErrorCode::BadRequest);
         assert_mentions(&error.message, &[part]);
     }
+}
+
+#[tokio::test]
+async fn adding_again_with_the_same_settings_repeats_no_call() {
+    let node = Node::tsunami().await;
+    let coast = node.subscribe("coast", &[]).await;
+    coast.answer(|_| Reply::new(202, "").after(Duration::from_secs(2)));
+    node.publish([1]).await;
+    coast.received(1).await;
+    node.command(&["subscriber", "add", TOPIC, "coast", "--url", &coast.url]).json().await;
+    node.subscriber_when("coast", |it| it.pending == 0).await;
+    assert_eq!(coast.bulletins(), [1]);
 }

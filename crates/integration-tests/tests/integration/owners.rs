@@ -138,3 +138,22 @@ async fn a_removed_topic_leaves_nothing_to_one_of_the_same_name() {
     assert_eq!(siren.received(1).await[0].header("soapbox-sequence"), Some("1"));
     assert_eq!((node.topic().await.subscribers, coast.bulletins()), (1, vec![1]));
 }
+
+#[tokio::test]
+async fn a_full_store_refuses_messages_until_a_topic_is_removed() {
+    let (files, port) = (Files::new(), free_port().to_string());
+    let settings =
+        files.write("nats.conf", format!("jetstream {{ store_dir: {:?}, max_file_store: 1MB }}", files.path("store")));
+    let _nats = bare_nats(&port, &["-c", &settings]).await;
+    let node = Node::on(&format!("nats://127.0.0.1:{port}")).await.with_tsunami().await;
+    let buoy = node.client("buoy").await;
+    let publish = async || buoy.publish(&name(TOPIC), Publication::new(long_warning(1, 200_000))).await;
+    let refusal = until("a refusal", publish, Result::is_err).await.unwrap_err();
+    assert_eq!(refusal.code, soapbox_protocol::ErrorCode::Full, "{refusal}");
+
+    node.command(&["topic", "remove", TOPIC]).json().await;
+    let node = node.with_tsunami().await;
+    let coast = node.subscribe("coast", &[]).await;
+    node.publish([2]).await;
+    assert_eq!(bulletin(coast.received(1).await[0].text()), 2);
+}

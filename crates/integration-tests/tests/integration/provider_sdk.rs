@@ -113,3 +113,29 @@ async fn a_password_in_the_url_is_sent_and_never_shown() {
     let error = Provider::connect(&format!("nats://ada:barley@127.0.0.1:{port}"), "buoy", TOPIC).await.unwrap_err();
     assert!(error.code == ErrorCode::Forbidden && !error.message.contains("barley"), "{error}");
 }
+
+#[tokio::test]
+async fn sending_again_with_a_gap_filled_keeps_the_order_of_what_is_new() {
+    let node = Node::tsunami().await;
+    let same = provider(&node, "buoy").await;
+    for (base, again) in [(0, same.clone()), (4, provider(&node, "buoy").await)] {
+        let message = |number: u64| Message::new(warning(number)).with_id(format!("{}", base + number));
+        same.publish_all([1, 3].map(message)).await;
+        let outcomes = again.publish_all([1, 2, 3, 4].map(message)).await;
+        let sequences: Vec<_> = outcomes.into_iter().map(|outcome| outcome.unwrap().sequence - base).collect();
+        assert_eq!(sequences, [1, 3, 2, 4]);
+    }
+}
+
+#[tokio::test]
+async fn a_small_message_limit_is_for_each_message_and_not_for_a_batch() {
+    let node = Node::start_with(&["--max-message-size", "4KiB"]).await.with_tsunami().await;
+    let buoy = provider(&node, "buoy").await;
+    for validate in ["strict", "off"] {
+        node.command(&["topic", "update", TOPIC, "--validate", validate]).json().await;
+        let outcomes =
+            buoy.publish_all((0..400).map(|index| long_warning(index, if index == 7 { 5_000 } else { 1_000 }))).await;
+        let refused = (0..).zip(outcomes).filter_map(|(index, outcome)| Some((index, outcome.err()?.code)));
+        assert_eq!(refused.collect::<Vec<_>>(), [(7, ErrorCode::TooLarge)]);
+    }
+}

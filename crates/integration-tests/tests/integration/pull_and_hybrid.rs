@@ -23,7 +23,7 @@ async fn in_pull_mode_each_subscriber_fetches_from_the_provider_and_the_broker_h
         assert!(inbox.calls().iter().map(|seen| &seen.body).eq(&messages));
     }
     assert_eq!((buoy.served().requests, buoy.served().bytes), (2 * 3, 2 * messages.concat().len() as u64));
-    assert!(node.topic().await.bytes < 1_000);
+    assert!(node.topic().await.bytes < 10_000);
 
     let refusal = node.command(&["subscriber", "add", TOPIC, "soap", "--url", "http://127.0.0.1:1/"]).error().await;
     assert_mentions(&refusal.message, &["SDK", "pull mode"]);
@@ -89,4 +89,17 @@ async fn in_hybrid_mode_only_a_large_body_that_the_handler_asks_for_is_fetched()
         std::iter::from_fn(|| fetches.next().now_or_never()?).map(|it| it.subject.to_string()).collect();
     fetchers.sort();
     assert_eq!(fetchers, ["by-flag", "json"].map(|user| format!("soapbox.v1.api.{user}.broker.fetch.tsunami")));
+}
+
+#[tokio::test]
+async fn a_refused_repeat_does_not_make_a_provider_drop_what_is_owed() {
+    let (node, buoy) = pull_topic().await;
+    node.command(&["subscriber", "add", TOPIC, "coast"]).json().await;
+    let publish = |bulletin| buoy.publish(soapbox_provider_sdk::Message::new(warning(bulletin)).with_id("a"));
+    publish(1).await.unwrap();
+    assert_eq!(publish(2).await.unwrap_err().code, ErrorCode::BadRequest);
+    node.command(&["publisher", "remove", TOPIC, "buoy"]).json().await;
+    assert_eq!(publish(1).await.unwrap_err().code, ErrorCode::NotPublisher);
+    let (drained, coast) = in_time("a drain", async { tokio::join!(buoy.drain(), Inbox::start(&node, "coast")) }).await;
+    assert_eq!((drained, coast.bulletins()), (Ok(()), vec![1]));
 }

@@ -61,7 +61,7 @@ record! {
         subscribers: u64,
         /// How many messages it keeps.
         messages: u64,
-        /// The size of its log.
+        /// The room that its messages and contracts take.
         bytes: u64,
         /// The sequence of its latest message, or 0.
         last_sequence: u64,

@@ -26,6 +26,9 @@ pub const PAGE_ITEMS: usize = 200;
 pub const PAGE_ITEMS_MOST: usize = 1_000;
 /// The most messages in a batch. All of them are in flight to JetStream at once.
 pub const BATCH_MESSAGES: usize = 512;
+/// What a batch of several messages is filled to: little enough that the first of a burst are delivered while the
+/// rest are being checked.
+pub const BATCH_BYTES: usize = 256 << 10;
 /// The most that a frame may unpack to: well above what the broker puts in one.
 pub const FRAME_BYTES: usize = 4 << 20;
 /// Frames that a receiver keeps while an earlier one is on its way. Past this they are dropped, and sent again.

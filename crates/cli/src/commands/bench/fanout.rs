@@ -51,6 +51,7 @@ fn print(report: &Report, out: Output) -> Outcome {
         ("Median time until 100 subscribers have one message", latency.unwrap_or_default()),
         ("KB of the node's memory for each of 10,000 subscribers", figure("kb_per_subscriber", 1)),
         ("Messages lost or out of order", figure("lost", 0)),
+        ("Messages delivered twice", figure("repeated", 0)),
     ])?;
     describe(&report.machine, out)
 }
