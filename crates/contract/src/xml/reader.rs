@@ -254,10 +254,12 @@ impl<'a> Reader<'a> {
             let (c, length) = if rest.starts_with('&') {
                 reference(rest).ok_or_else(|| {
                     let found = brief(rest.split_inclusive([';', ' ', '\n']).next().unwrap_or(rest).trim_end());
-                    self.reject(
-                        span.end() - rest.len(),
-                        format!("\"{found}\" is not a known reference: write & as &amp;"),
-                    )
+                    let why = match numbered(rest) {
+                        Some((0xD800..=0xDFFF, _)) => "is half of a surrogate pair: refer to the whole character",
+                        Some(_) => "refers to no character that XML allows",
+                        None => "is not a known reference: write & as &amp;",
+                    };
+                    self.reject(span.end() - rest.len(), format!("\"{found}\" {why}"))
                 })?
             } else {
                 (if attribute { ' ' } else { '\n' }, if rest.starts_with("\r\n") { 2 } else { 1 })
@@ -271,11 +273,23 @@ impl<'a> Reader<'a> {
 
 /// The character that `text` begins by referring to, and the reference's length.
 fn reference(text: &str) -> Option<(char, usize)> {
-    let mut stream = Stream::from(text);
-    match stream.consume_reference() {
-        Ok(Reference::Char(c)) if is_char(c) => Some((c, stream.pos())),
-        _ => None,
+    // The tokenizer would read a number that is no character as U+FFFD.
+    if text.starts_with("&#") {
+        let (number, length) = numbered(text)?;
+        return Some((char::from_u32(number).filter(|&c| is_char(c))?, length));
     }
+    let mut stream = Stream::from(text);
+    let Ok(Reference::Char(c)) = stream.consume_reference() else { return None };
+    Some((c, stream.pos()))
+}
+
+/// The number in the character reference that `text` begins with, at most `u32::MAX`, and the reference's length.
+fn numbered(text: &str) -> Option<(u32, usize)> {
+    let (reference, _) = text.split_once(';')?;
+    let digits = reference.strip_prefix("&#")?;
+    let (digits, radix) = digits.strip_prefix('x').map_or((digits, 10), |digits| (digits, 16));
+    let is_number = !digits.is_empty() && digits.chars().all(|c| c.is_digit(radix));
+    is_number.then(|| (u32::from_str_radix(digits, radix).unwrap_or(u32::MAX), reference.len() + 1))
 }
 
 #[cfg(test)]

@@ -151,3 +151,36 @@ fn a_number_has_at_most_a_thousand_digits_and_text_has_any() {
         assert_mentions(problems(&mut schema, &message(&content)), "more than 1000 digits");
     }
 }
+
+#[test]
+fn a_reference_to_what_is_no_character_is_refused_wherever_it_stands() {
+    let mut schema = schema(&wsdl("<xs:element name='v'/>", ""));
+    let places = |reference: &str| {
+        [
+            message(&format!("\n<v>{reference}</v>")),
+            message(&format!("\n<v a='{reference}'/>")),
+            message(&format!("\n<v xmlns:p='urn:{reference}'/>")),
+            SoapVersion::V11.envelope(&format!("\n<h>{reference}</h>"), &message("<v/>")),
+        ]
+    };
+    let cases = [
+        ("&#xD83D;&#xDE00;", "\"&#xD83D;\" is half of a surrogate pair"),
+        ("&#57343;", "\"&#57343;\" is half of a surrogate pair"),
+        ("&#x110000;", "\"&#x110000;\" refers to no character"),
+        ("&#99999999999;", "\"&#99999999999;\" refers to no character"),
+        ("&#xFFFE;", "\"&#xFFFE;\" refers to no character"),
+        ("&#0;", "\"&#0;\" refers to no character"),
+        ("&#+65;", "\"&#+65;\" is not a known reference"),
+    ];
+    for (reference, explanation) in cases {
+        for text in places(reference) {
+            let explanation = format!("line 2: {explanation}");
+            assert_mentions(schema.check(&text, &[]).unwrap_err(), &explanation);
+            assert_mentions(schema.interface().unwrap(&text, &[]).unwrap_err(), &explanation);
+            assert_mentions(schema.to_json(&text).unwrap_err(), &explanation);
+        }
+    }
+    for text in places("&#x1F600;&#xFFFD;&#065533;&#x10FFFF;&amp;") {
+        assert_eq!(problems(&mut schema, &text), "");
+    }
+}
