@@ -9,6 +9,8 @@ use crate::error::printable;
 use crate::limits::REASON_CHARS;
 use crate::xml::{Node, escape};
 
+const UNSEEN: &str = "the reply's SOAP Header is too long, or too broken, to see whether a Fault follows";
+
 /// Whose fault it is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Blame {
@@ -47,7 +49,8 @@ impl SoapVersion {
 /// If `reply` is a SOAP Fault, its reason, on one line.
 ///
 /// Mistaking a Fault for an acknowledgement loses a message, so this asks little: the reply may be cut short, be a
-/// part of `multipart/related`, or use prefixes that it never declares.
+/// part of `multipart/related`, or use prefixes that it never declares. An Envelope that breaks off before its Body's
+/// content may hide a Fault, and so has a reason too.
 pub fn fault_reason(content_type: Option<&str>, reply: &[u8]) -> Option<String> {
     if reply.is_empty() {
         return None;
@@ -58,7 +61,7 @@ pub fn fault_reason(content_type: Option<&str>, reply: &[u8]) -> Option<String> 
     });
     let labelled = charset.and_then(|charset| crate::decode(reply, Some(charset)).ok());
     let text = labelled.unwrap_or_else(|| beginning(reply, reply.len()));
-    if !text.contains("Fault") {
+    if !text.contains("Envelope") {
         return None;
     }
     if has_type(content_type, "multipart/related") || text.trim_start().starts_with("--") {
@@ -71,9 +74,16 @@ pub fn fault_reason(content_type: Option<&str>, reply: &[u8]) -> Option<String> 
 
 fn reason_in(text: &str) -> Option<String> {
     let mut path = Vec::new();
-    let mut is_fault = false;
+    let (mut is_fault, mut has_seen_body) = (false, false);
     let (mut code, mut reason) = (String::new(), String::new());
     for token in lenient_tokens(text) {
+        if let Token::ElementEnd { end, .. } = token {
+            has_seen_body |= match path[..] {
+                ["Envelope", "Body"] => end != ElementEnd::Open,
+                ["Envelope", "Body", _] => true,
+                _ => false,
+            };
+        }
         let words = match token {
             Token::ElementStart { local, .. } => {
                 path.push(local.as_str());
@@ -96,6 +106,9 @@ fn reason_in(text: &str) -> Option<String> {
             ["Envelope", "Body", "Fault", "faultcode" | "Code", ..] => code.push_str(&words),
             _ => {}
         }
+    }
+    if !is_fault && !has_seen_body && path.first() == Some(&"Envelope") {
+        return Some(UNSEEN.to_owned());
     }
     let said = [&reason, &code].into_iter().find(|said| !said.trim().is_empty()).map_or("no reason given", |said| said);
     is_fault.then(|| printable(&said.split_whitespace().collect::<Vec<_>>().join(" "), REASON_CHARS))

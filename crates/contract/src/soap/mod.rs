@@ -100,7 +100,9 @@ fn beginning(bytes: &[u8], length: usize) -> std::borrow::Cow<'_, str> {
     decode(bytes, None).unwrap_or_else(|_| encoding_rs::UTF_8.decode(bytes).0)
 }
 
-/// As many tokens as can be read, with no regard for nesting or namespaces.
+/// As many tokens as can be read, with no regard for nesting or namespaces. A DOCTYPE is passed over.
 fn lenient_tokens(text: &str) -> impl Iterator<Item = Token<'_>> {
-    Tokenizer::from_fragment(text, crate::xml::declaration(text).end..text.len()).map_while(Result::ok)
+    let text = &text[crate::xml::declaration(text).end..];
+    let root = Tokenizer::from(text).map_while(Result::ok).find(|token| matches!(token, Token::ElementStart { .. }));
+    Tokenizer::from_fragment(text, root.map_or(0, |root| root.span().start())..text.len()).map_while(Result::ok)
 }

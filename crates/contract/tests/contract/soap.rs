@@ -27,3 +27,25 @@ fn a_fault_is_recognised_however_it_comes() {
         assert_eq!(fault_reason(None, version.envelope("", "<Report><Fault>1</Fault></Report>").as_bytes()), None);
     }
 }
+
+#[test]
+fn a_fault_is_seen_after_a_doctype() {
+    for doctype in ["<!DOCTYPE x>", "\n<!-- c --><!DOCTYPE soap:Envelope [<!ENTITY e '<a>'>]>\n"] {
+        let with_doctype = |envelope: String| envelope.replacen("?>", &format!("?>{doctype}"), 1);
+        let fault = with_doctype(SoapVersion::V11.fault(Blame::Receiver, "busy", "later"));
+        assert_eq!(fault_reason(None, fault.as_bytes()).as_deref(), Some("later"));
+        assert_eq!(fault_reason(None, with_doctype(SoapVersion::V11.envelope("", "")).as_bytes()), None);
+    }
+}
+
+#[test]
+fn a_reply_that_breaks_off_before_its_body_is_no_acknowledgement() {
+    let reply = SoapVersion::V11.envelope("<Trace><Body>7</Body></Trace>", "<Done>yes</Done>");
+    let content = reply.find("yes").unwrap();
+    for cut in reply.find(" xmlns").unwrap()..content {
+        assert_mentions(fault_reason(None, &reply.as_bytes()[..cut]).unwrap(), "whether a Fault follows");
+    }
+    for whole_enough in [&reply[..content], &reply, "<Envelope/>", "<Envelope><Body/>", "<p>Envelope taken"] {
+        assert_eq!(fault_reason(None, whole_enough.as_bytes()), None, "{whole_enough}");
+    }
+}
