@@ -92,6 +92,13 @@ impl Model {
         })
     }
 
+    /// The type if it is base64, or those of a union's members that are.
+    pub(crate) fn base64_types(&self, ty: TypeId) -> impl Iterator<Item = TypeId> {
+        let scalar = self.scalar(ty);
+        let members = scalar.members.iter().copied().filter(|_| scalar.builtin == "union");
+        members.chain([ty]).filter(|&ty| self.scalar(ty).builtin == "base64Binary")
+    }
+
     fn composed(&self, how: &'static str, members: Vec<TypeId>) -> Scalar {
         let has_patterns = members.iter().any(|&member| self.scalar(member).has_patterns);
         let has_numbers = members.iter().any(|&member| self.scalar(member).has_numbers);
@@ -199,17 +206,22 @@ impl Scalar {
         words.into_iter().collect()
     }
 
-    /// The value with its white space treated as the type says.
-    pub(crate) fn normalized<'v>(&self, value: &'v str) -> Cow<'v, str> {
-        if !value.bytes().any(|byte| byte <= b' ') {
-            return value.into();
-        }
+    /// `preserve`, `replace` or `collapse`.
+    pub(crate) fn white_space(&self) -> &str {
         let default = match self.builtin {
             "string" | "anySimpleType" => "preserve",
             "normalizedString" => "replace",
             _ => "collapse",
         };
-        match self.bounds.get("whiteSpace").map_or(default, String::as_str) {
+        self.bounds.get("whiteSpace").map_or(default, String::as_str)
+    }
+
+    /// The value with its white space treated as the type says.
+    pub(crate) fn normalized<'v>(&self, value: &'v str) -> Cow<'v, str> {
+        if !value.bytes().any(|byte| byte <= b' ') {
+            return value.into();
+        }
+        match self.white_space() {
             "preserve" => value.into(),
             "replace" => value.replace(['\t', '\n', '\r'], " ").into(),
             _ => value.split_ascii_whitespace().collect::<Vec<_>>().join(" ").into(),

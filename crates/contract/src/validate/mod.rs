@@ -4,6 +4,8 @@ mod explain;
 mod quick;
 mod run;
 
+use std::borrow::Cow;
+
 use ahash::HashMap;
 use xsd_schema::schema as steps;
 use xsd_schema::validation::{SchemaValidator, ValidationFlags, validate_simple_type};
@@ -72,8 +74,17 @@ impl Validator {
     pub(crate) fn admits(&self, model: &Model, ty: TypeId, value: &str) -> bool {
         let set = self.compiled.borrow_owner();
         !model.scalar(ty).overflows(value)
-            && self.keys[ty.0].is_none_or(|key| validate_simple_type(value, key, set).is_ok())
+            && self.keys[ty.0]
+                .is_none_or(|key| validate_simple_type(&self.respelled(model, ty, value), key, set).is_ok())
             && self.matches(model, ty, value)
+    }
+
+    /// The value as the library must be shown it: XML Schema allows white space inside base64, and the library does not.
+    fn respelled<'v>(&self, model: &Model, ty: TypeId, value: &'v str) -> Cow<'v, str> {
+        let is_spaced = || value.trim_ascii().bytes().any(|byte| byte.is_ascii_whitespace());
+        let is_meant = |binary| binary == ty || self.admits(model, binary, value);
+        let is_base64 = model.base64_types(ty).any(|binary| is_spaced() && is_meant(binary));
+        if is_base64 { value.split_ascii_whitespace().collect::<String>().into() } else { value.into() }
     }
 
     /// The part of [`admits`](Self::admits) that the library leaves to us: the patterns.

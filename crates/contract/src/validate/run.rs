@@ -62,6 +62,8 @@ struct Open<'a> {
     offset: usize,
     /// The type of its text, if that has to be looked at.
     text_type: Option<TypeId>,
+    /// Whether the library is shown its text only at its end, respelled.
+    holds_text_back: bool,
     may_be_empty: bool,
     /// After one misplaced child, the rest of what the content model says is noise.
     is_derailed: bool,
@@ -149,11 +151,15 @@ impl<'s, 'a> Run<'s, 'a> {
         expected.map(|next| Name::new(next.namespace.map_or("", text), text(next.local_name))).collect()
     }
 
-    /// The model's type for text of the library's type, if a pattern, a limit or an explanation needs it.
+    /// The model's type for text of the library's type, if a pattern, a limit, base64 or an explanation needs it.
     fn text_type(&self, key: Option<TypeKey>) -> Option<TypeId> {
         let ty = self.model.text_type(*self.validator.ids.get(&key?)?)?;
         let scalar = self.model.scalar(ty);
-        (self.is_explaining() || scalar.has_patterns || scalar.has_numbers).then_some(ty)
+        (self.is_explaining() || scalar.has_patterns || scalar.has_numbers || self.may_be_base64(ty)).then_some(ty)
+    }
+
+    fn may_be_base64(&self, ty: TypeId) -> bool {
+        self.model.base64_types(ty).next().is_some()
     }
 
     /// The model's type for an attribute of an element that has the library's type `key`.
@@ -216,6 +222,7 @@ impl<'s, 'a> Run<'s, 'a> {
         let (local, ns, expected) = (self.set.name_table.add(tag.local), self.namespace.1, self.expected());
         let info = self.runtime.as_mut()?.validate_element_by_id(local, ns, xsi_type, xsi_nil, &self.prefixes.1);
         open.text_type = self.text_type(info.schema_type).filter(|_| !info.is_nil);
+        open.holds_text_back = open.text_type.is_some_and(|ty| self.may_be_base64(ty));
         let declaration = info.element_decl.filter(|_| open.text_type.is_some());
         let declaration = declaration.and_then(|key| self.set.arenas.elements.get(key));
         open.may_be_empty =
@@ -238,10 +245,14 @@ impl<'s, 'a> Run<'s, 'a> {
             {
                 continue;
             }
-            if attribute.value.len() > NUMBER_DIGITS {
-                self.guard(tag.offset, tag.local, self.attribute_type(info.schema_type, attribute), &attribute.value);
+            let mut value = Cow::from(&*attribute.value);
+            if (value.len() > NUMBER_DIGITS || value.bytes().any(|byte| byte.is_ascii_whitespace()))
+                && let Some(ty) = self.attribute_type(info.schema_type, attribute)
+            {
+                self.guard(tag.offset, tag.local, Some(ty), &value);
+                value = self.validator.respelled(self.model, ty, &attribute.value);
             }
-            let found = self.runtime.as_mut()?.validate_attribute(attribute.local, &attribute.ns, &attribute.value);
+            let found = self.runtime.as_mut()?.validate_attribute(attribute.local, &attribute.ns, &value);
             let ty = self.text_type(found.schema_type);
             let subject = || format!("the attribute {} of <{}>", attribute.local, tag.local);
             self.check_value(tag.offset, ty, &attribute.value, tag.local, subject);
@@ -280,6 +291,9 @@ impl<'s, 'a> Run<'s, 'a> {
         let (expected, text) = (self.expected(), std::mem::take(&mut self.text));
         self.guard(open.offset, open.local, open.text_type, &text);
         let runtime = self.runtime.as_mut()?;
+        if let Some(ty) = open.text_type.filter(|_| open.holds_text_back && !text.is_empty()) {
+            show_text(runtime, &self.validator.respelled(self.model, ty, &text));
+        }
         runtime.validate_end_element_novalue();
         if runtime.sink.0.as_ref().is_some_and(explain::is_about_content) {
             runtime.sink.0 = None;
@@ -306,6 +320,10 @@ impl<'s, 'a> Run<'s, 'a> {
     }
 }
 
+fn show_text(runtime: &mut ValidationRuntime<'_, FirstError>, text: &str) {
+    if is_blank(text) { runtime.validate_whitespace(text) } else { runtime.validate_text(text) }
+}
+
 impl<'a> Sink<'a> for Run<'_, 'a> {
     fn start(&mut self, tag: Tag<'a>) {
         self.event += 1;
@@ -313,8 +331,14 @@ impl<'a> Sink<'a> for Run<'_, 'a> {
         if self.open.is_empty() {
             self.start_root(&tag);
         }
-        let mut open =
-            Open { local: tag.local, offset: tag.offset, text_type: None, may_be_empty: false, is_derailed: false };
+        let mut open = Open {
+            local: tag.local,
+            offset: tag.offset,
+            text_type: None,
+            holds_text_back: false,
+            may_be_empty: false,
+            is_derailed: false,
+        };
         if self.runtime.is_some() {
             self.start_element(&tag, &mut open);
         }
@@ -323,10 +347,8 @@ impl<'a> Sink<'a> for Run<'_, 'a> {
 
     fn text(&mut self, text: Cow<'a, str>) {
         let (Some(runtime), Some(open), false) = (&mut self.runtime, self.open.last(), text.is_empty()) else { return };
-        if is_blank(&text) {
-            runtime.validate_whitespace(&text)
-        } else {
-            runtime.validate_text(&text)
+        if !open.holds_text_back {
+            show_text(runtime, &text);
         }
         if open.text_type.is_some() {
             self.text.push_str(&text);

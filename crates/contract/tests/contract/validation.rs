@@ -84,3 +84,41 @@ fn a_sample_honours_patterns_lengths_and_ranges() {
         assert_eq!(schema.to_json(&sample).unwrap(), format!(r#"{{"v":{value}}}"#));
     }
 }
+
+#[test]
+fn base64_may_hold_white_space() {
+    let types = "<xs:simpleType name='Six'><xs:restriction base='xs:base64Binary'><xs:length value='6'/>
+          </xs:restriction></xs:simpleType>
+        <xs:simpleType name='Known'><xs:restriction base='xs:base64Binary'><xs:enumeration value='QUJD QUJD'/>
+          </xs:restriction></xs:simpleType>
+        <xs:simpleType name='Either'><xs:union memberTypes='xs:int t:Six'/></xs:simpleType>
+        <xs:simpleType name='Several'><xs:list itemType='t:Six'/></xs:simpleType>";
+    let wrapped = ["QUJD\nQUJD", "\r\n  QU JD\r\n\tQUJD\r\n", "QUJD&#13;\nQUJD"];
+    let cases: [(_, &[_], _); 5] = [
+        ("xs:base64Binary", &[wrapped[0], "QUJD\nQQ= =", " ", ""], "QUJD\nQUJ"),
+        ("t:Six", &wrapped, "QUJD\nQQ=="),
+        ("t:Known", &wrapped, "QUJD\nQUJE"),
+        ("t:Either", &wrapped, "12 34"),
+        ("t:Several", &["QUJDQUJD QUJDQUJD"], "QUJD QUJD"),
+    ];
+    for (ty, good, bad) in cases {
+        let particles = format!(
+            "<xs:element name='v' type='{ty}' minOccurs='0'/>
+             <xs:element name='w' minOccurs='0'><xs:complexType><xs:simpleContent><xs:extension base='{ty}'>
+               </xs:extension></xs:simpleContent></xs:complexType></xs:element>
+             <xs:element name='x' minOccurs='0'><xs:complexType><xs:attribute name='a' type='{ty}'/></xs:complexType>
+             </xs:element><xs:element name='id' type='xs:ID' minOccurs='0'/>"
+        );
+        let mut schema = schema(&wsdl(&particles, types));
+        // An ID takes a message off the quick path.
+        for place in ["<v>?</v>", "<w>?</w>", "<x a='?'/>"] {
+            for id in ["", "<id>a</id>"] {
+                let mut judge = |value| problems(&mut schema, &message(&(place.replace('?', value) + id)));
+                for value in good {
+                    assert_eq!(judge(value), "", "{ty} in {place}{id}");
+                }
+                assert_mentions(judge(&bad), "must be");
+            }
+        }
+    }
+}

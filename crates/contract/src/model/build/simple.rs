@@ -83,6 +83,9 @@ impl<'t> Builder<'t> {
             };
             match (facet, known) {
                 ("pattern", _) => patterns.push(value.to_owned()),
+                ("enumeration", _) if builtin == "base64Binary" => {
+                    facets.enumeration.push(value.split_ascii_whitespace().collect());
+                }
                 ("enumeration", _) if form != Form::QName => facets.enumeration.push(value.to_owned()),
                 (_, Some(known)) if applies => _ = facets.bounds.insert(known, value.trim().to_owned()),
                 _ => {
