@@ -24,6 +24,9 @@ pub(super) fn compare(old: &Model, before: TypeId, new: &Model, after: TypeId) -
         (Some(gone), Some(added)) => format!("can no longer be {gone}, and can now be {added}"),
         (Some(gone), None) => format!("can no longer be {gone}"),
         (None, Some(added)) => format!("can now be {added}"),
+        (None, None) if was.white_space() != is.white_space() && old.describe(before) == new.describe(after) => {
+            format!("its whiteSpace was {} and is now {}", was.white_space(), is.white_space())
+        }
         (None, None) => format!("was {} and is now {}", old.describe(before), new.describe(after)),
     };
     Some((description, breaks))
@@ -60,7 +63,19 @@ fn includes(wide_model: &Model, wide: &Scalar, narrow_model: &Model, narrow: &Sc
         narrow.patterns.iter().any(|own| own.sources.iter().all(|source| pattern.sources.contains(source)))
             || (!narrow.enumeration.is_empty() && narrow.enumeration.iter().all(|value| pattern.matches(value)))
     });
-    base && enumerated && patterned && bounds_include(wide, narrow)
+    base && enumerated && patterned && bounds_include(wide, narrow) && spacing_includes(wide, narrow)
+}
+
+/// Facets judge a value after its white space is treated, so the same facets may admit other texts.
+fn spacing_includes(wide: &Scalar, narrow: &Scalar) -> bool {
+    let has = |facet| wide.bounds.contains_key(facet);
+    let minds_less = has("length") || has("minLength") || !wide.patterns.is_empty() || !wide.enumeration.is_empty();
+    let is_unspaced = |word: &String| !word.contains(char::is_whitespace);
+    match (wide.white_space(), narrow.white_space()) {
+        (wide, narrow) if wide == narrow => true,
+        (_, "collapse") => !minds_less && !has("maxLength"),
+        _ => !minds_less || (!narrow.enumeration.is_empty() && narrow.enumeration.iter().all(is_unspaced)),
+    }
 }
 
 fn bounds_include(wide: &Scalar, narrow: &Scalar) -> bool {

@@ -78,3 +78,12 @@ fn a_version_that_cannot_be_checked_is_not_called_compatible() {
     let broken = interface(&HARBOUR.replace("h:Berth", "h:Nowhere"));
     assert_mentions(diff(&interface(HARBOUR), &broken).unwrap_err(), "Nowhere is not defined");
 }
+
+#[test]
+fn white_space_matters_where_a_facet_sees_it() {
+    let string = |facets: &[_]| wsdl(&restricted("string", facets), "");
+    let (collapse, short) = (("whiteSpace", "collapse"), ("maxLength", "3"));
+    let dropped = "m/v: its whiteSpace was collapse and is now preserve (breaks publishers)";
+    assert_changes(&string(&[collapse, short]), &string(&[short]), &[dropped]);
+    assert_changes(&string(&[collapse]), &string(&[]), &[]);
+}
