@@ -303,8 +303,9 @@ impl Schema<'_> {
         self.out
             .set_some("abstract", element.is_abstract.then_some("true"))
             .set_some("block", element.block.as_deref());
-        self.out.set_some("default", element.default.as_deref().filter(|_| has_text));
-        self.out.set_some("fixed", element.fixed.as_deref().filter(|_| has_text));
+        if has_text {
+            self.given_values(element.ty, &element.default, &element.fixed);
+        }
         element.head.iter().for_each(|&head| self.refer("substitutionGroup", &model[head].name));
         self.typed("type", element.ty, element.documentation.as_ref());
         for constraint in &element.constraints {
@@ -321,10 +322,19 @@ impl Schema<'_> {
         self.out.end();
     }
 
+    /// Base64 is written without its white space, which the validator cannot read.
+    fn given_values(&mut self, ty: TypeId, default: &Option<String>, fixed: &Option<String>) {
+        let is_base64 = self.model.text_type(ty).is_some_and(|ty| self.model.scalar(ty).builtin == "base64Binary");
+        for (name, value) in [("default", default), ("fixed", fixed)] {
+            let unspaced = value.as_ref().filter(|_| is_base64).map(|value| value.replace([' ', '\t', '\n', '\r'], ""));
+            self.out.set_some(name, unspaced.as_deref().or(value.as_deref()));
+        }
+    }
+
     fn attribute(&mut self, attribute: &Attribute, is_global: bool) {
         let usage = if attribute.prohibited { Some("prohibited") } else { attribute.required.then_some("required") };
         self.out.start(XS, "attribute").set_some("use", usage);
-        self.out.set_some("default", attribute.default.as_deref()).set_some("fixed", attribute.fixed.as_deref());
+        self.given_values(attribute.ty, &attribute.default, &attribute.fixed);
         if attribute.name.ns.is_empty() || attribute.name.ns == self.namespace {
             self.out.set("name", &attribute.name.local);
             self.out.set_some("form", (!is_global && !attribute.name.ns.is_empty()).then_some("qualified"));

@@ -117,8 +117,21 @@ fn base64_may_hold_white_space() {
                 for value in good {
                     assert_eq!(judge(value), "", "{ty} in {place}{id}");
                 }
-                assert_mentions(judge(&bad), "must be");
+                assert_mentions(judge(bad), "must be");
             }
         }
     }
+}
+
+#[test]
+fn a_fixed_base64_value_may_hold_white_space() {
+    let fixed = "type='xs:base64Binary' fixed='QUJD QUJD'";
+    let particles = format!(
+        "<xs:element name='v' {fixed}/>
+         <xs:element name='w'><xs:complexType><xs:attribute name='a' {fixed}/></xs:complexType></xs:element>"
+    );
+    let mut schema = schema(&wsdl(&particles, ""));
+    assert_eq!(problems(&mut schema, &message("<v>QU JDQUJD</v><w a='QUJDQU JD'/>")), "");
+    assert_eq!(problems(&mut schema, &message("<v/><w/>")), "");
+    assert_mentions(problems(&mut schema, &message("<v>QUJD QUJE</v><w/>")), "<v>");
 }
