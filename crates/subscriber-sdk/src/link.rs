@@ -175,7 +175,7 @@ impl Link {
     }
 
     fn begin_attaching(&mut self) {
-        let (client, attach) = (self.client.clone(), self.attach.clone());
+        let (client, attach) = (self.client.with_timeout(limits::ATTACH_TIMEOUT), self.attach.clone());
         self.attaching = Some(Box::pin(async move {
             loop {
                 match client.call(&attach).await {
