@@ -18,6 +18,7 @@
 #[macro_use]
 mod operation;
 
+pub mod adaff;
 pub mod broker;
 mod client;
 mod error;

@@ -27,6 +27,10 @@ pub enum Right {
     Publisher,
     /// The subscriber that the request is about.
     Subscriber,
+    /// Any user.
+    User,
+    /// The user who started the run in the request.
+    Owner,
 }
 
 /// An operation whose answer comes a page at a time. [`Client::list`](crate::Client::list) fetches them all.

@@ -41,4 +41,4 @@ macro_rules! words {
         }
     };
 }
-use words;
+pub(crate) use words;

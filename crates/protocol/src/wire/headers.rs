@@ -13,6 +13,10 @@ pub const SEQUENCE: &str = "Soapbox-Sequence";
 pub const PUBLISHER: &str = "Soapbox-Publisher";
 /// Which try at delivering the message this is, from 1.
 pub const ATTEMPT: &str = "Soapbox-Attempt";
+/// Names one try of an activity. A call that is sent again has the same.
+pub const IDEMPOTENCY_KEY: &str = "Idempotency-Key";
+/// On a restore or an abort, the key of the call that it takes back.
+pub const UNDOES: &str = "Soapbox-Undoes";
 /// The W3C trace context.
 pub const TRACEPARENT: &str = "traceparent";
 /// Its vendor-specific part.

@@ -89,3 +89,13 @@ pub fn pull(user: &str, provider: &str, topic: &str, instance: u64) -> String {
 pub fn pull_reply(provider: &str, user: &str) -> String {
     format!("soapbox.v1.api.{provider}.to.{user}.reply")
 }
+
+/// Where AdaFF asks the service that `user` provides to `perform`, `restore` or `abort`.
+pub fn call(user: &str, service: &str, verb: &str) -> String {
+    format!("soapbox.v1.call.{user}.{service}.{verb}")
+}
+
+/// The prefix under which `user` answers AdaFF's calls.
+pub fn call_reply(user: &str) -> String {
+    format!("soapbox.v1.api.{user}.answer")
+}
