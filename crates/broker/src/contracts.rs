@@ -1,27 +1,10 @@
 //! Contracts, stored whole with their topic and addressed by content.
 
-use crate::{State, limits, topics::Topic};
-use serde::{Deserialize, Serialize};
+use crate::{State, topics::Topic};
 use sha2::{Digest, Sha256};
-use soapbox_contract::{Bundle, Contract, ContractError, Interface};
-use soapbox_platform::Objects;
+use soapbox_contract::{Bundle, ContractError, Interface};
+use soapbox_platform::{ContractKey, Objects};
 use soapbox_protocol::{Error, ErrorCode, wire};
-
-/// Names one operation of one contract.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct ContractKey {
-    pub(crate) sha256: String,
-    pub(crate) selector: String,
-}
-
-/// The operations that this node has parsed.
-pub(crate) struct Contracts(quick_cache::sync::Cache<ContractKey, Interface>);
-
-impl Contracts {
-    pub(crate) fn new() -> Self {
-        Self(quick_cache::sync::Cache::new(limits::INTERFACES))
-    }
-}
 
 /// A contract in the form in which it is stored.
 pub(crate) struct Upload {
@@ -55,12 +38,7 @@ pub(crate) async fn stored_bundle(topic: &Topic, key: &ContractKey) -> Result<Bu
 }
 
 pub(crate) async fn interface(state: &State, topic: &Topic, key: &ContractKey) -> Result<Interface, Error> {
-    let load = async {
-        let (bundle, selector, limits) = (stored_bundle(topic, key).await?, key.selector.clone(), state.limits);
-        let read = move || Contract::read(bundle, limits)?.interface(Some(&selector));
-        state.workers.run(|_| read().map_err(invalid)).await
-    };
-    state.contracts.0.get_or_insert_async(key, Box::pin(load)).await
+    state.workers.interface(key, state.limits, stored_bundle(topic, key)).await
 }
 
 pub(crate) fn invalid(cause: ContractError) -> Error {

@@ -1,6 +1,6 @@
 //! The service `soapbox-broker`.
 //!
-//! Any node takes a message (`publish`), checks it (`workers`) and appends it to its topic's `log`. One node, the
+//! Any node takes a message (`publish`), checks it and appends it to its topic's `log`. One node, the
 //! topic's `owner`, keeps the subscribers' cursors and runs their `delivery`. `docs/architecture.md` has the whole.
 
 mod contracts;
@@ -13,9 +13,8 @@ mod owner;
 mod publish;
 mod render;
 mod topics;
-mod workers;
 
-use soapbox_platform::{HttpClient, Platform, Service};
+use soapbox_platform::{HttpClient, Platform, Service, Workers};
 use soapbox_protocol::Error;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
@@ -32,8 +31,7 @@ struct State {
     platform: Platform,
     limits: soapbox_contract::Limits,
     topics: topics::Topics,
-    contracts: contracts::Contracts,
-    workers: workers::Workers,
+    workers: Workers,
     lanes: publish::Lanes,
     books: owner::Books,
     http: HttpClient,
@@ -46,8 +44,7 @@ impl Broker {
         let state = Arc::new(State {
             limits,
             topics: topics::Topics::open(&platform).await?,
-            contracts: contracts::Contracts::new(),
-            workers: workers::Workers::start()?,
+            workers: platform.workers().clone(),
             lanes: publish::Lanes::new(),
             books: owner::Books::open(&platform).await?,
             http: HttpClient::new()?,

@@ -19,12 +19,6 @@ pub(crate) const KEPT_HEADER_BYTES: usize = 64 << 10;
 pub(crate) const REPLAY_WINDOW: Duration = Duration::from_secs(24 * 3600);
 /// How many breaking changes a refused update names.
 pub(crate) const CHANGES_SHOWN: usize = 10;
-/// The operations that a node keeps parsed.
-pub(crate) const INTERFACES: usize = 256;
-/// The schemas that each worker keeps compiled. The largest in public use takes about 20 MB.
-pub(crate) const SCHEMAS_PER_WORKER: usize = 32;
-/// Schemas are compiled by recursion. Only the pages that are touched cost memory.
-pub(crate) const WORKER_STACK_BYTES: usize = 64 << 20;
 
 // The log
 

@@ -12,7 +12,7 @@ use crate::soap::envelope::{self, Bare};
 use crate::soap::{Message, SoapVersion, encoding};
 use crate::typed;
 use crate::wsdl::{self, Operation};
-use crate::xml::{Sink, Tree};
+use crate::xml::{Sink, Tree, escape};
 
 /// One operation of a contract, with the types that it uses. Cheap to clone, and shared between threads.
 #[derive(Clone)]
@@ -109,6 +109,37 @@ impl Interface {
         let mut json = FromXml::new(self.model(), self.input());
         self.read(self.input(), xml, &[], &mut json)?;
         Ok(json.finish())
+    }
+
+    /// Like [`to_json`](Self::to_json), for the operation's reply. That of a one-way operation is `null`.
+    pub fn reply_to_json(&self, xml: &str) -> Result<String, Rejection> {
+        let Some(output) = &self.built().output else { return Ok("null".to_owned()) };
+        let mut json = FromXml::new(self.model(), output);
+        self.read(output, xml, &[], &mut json)?;
+        Ok(json.finish())
+    }
+
+    /// The keys that the schema declares at the top of a message's JSON form: elements, then attributes.
+    pub fn fields(&self) -> Vec<String> {
+        let layout = self.model().layout(match self.input().elements[..] {
+            [only] => self.model()[only].ty,
+            _ => self.input().ty,
+        });
+        let elements = layout.fields.iter().map(|field| field.key.clone());
+        elements.chain(layout.attributes.iter().map(|(key, _)| key.clone())).collect()
+    }
+
+    /// The WS-Addressing header blocks of a call, or nothing if the binding does not ask for them.
+    pub fn addressing(&self, to: &str, message_id: &str) -> String {
+        let mut blocks = String::new();
+        if self.operation().addressing {
+            for (name, value) in [("To", to), ("Action", self.action()), ("MessageID", message_id)] {
+                blocks.extend(["<", name, r#" xmlns="http://www.w3.org/2005/08/addressing">"#]);
+                escape(value, false, &mut blocks);
+                blocks.extend(["</", name, ">"]);
+            }
+        }
+        blocks
     }
 
     /// Like [`to_json`](Self::to_json), laid out for people.

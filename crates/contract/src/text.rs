@@ -31,6 +31,12 @@ pub fn decode<'a>(bytes: &'a [u8], charset: Option<&str>) -> Result<Cow<'a, str>
     Ok(text)
 }
 
+/// The charset that a `Content-Type` names.
+pub fn charset(content_type: &str) -> Option<&str> {
+    let mut parameters = content_type.split(';').filter_map(|parameter| parameter.split_once('='));
+    Some(parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case("charset"))?.1.trim())
+}
+
 pub(crate) fn line_at(text: &[u8], offset: usize) -> u32 {
     let before = &text[..offset.min(text.len())];
     let ends = memchr::memchr2_iter(b'\n', b'\r', before).filter(|&at| !text[at..].starts_with(b"\r\n")).count();

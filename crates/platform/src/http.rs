@@ -49,6 +49,21 @@ pub struct HttpReply {
     pub body: Vec<u8>,
 }
 
+/// Why a call got no whole reply.
+#[derive(Debug)]
+pub struct HttpFailure {
+    /// The cause, in words.
+    pub reason: String,
+    /// False only if it is certain that the request never left.
+    pub may_have_arrived: bool,
+}
+
+impl HttpFailure {
+    fn under_way(error: &dyn std::error::Error) -> Self {
+        Self { reason: in_words(error), may_have_arrived: true }
+    }
+}
+
 /// Clones share one pool of connections.
 #[derive(Debug, Clone)]
 pub struct HttpClient {
@@ -95,15 +110,31 @@ impl HttpClient {
         body: Bytes,
         timeout: Duration,
     ) -> Result<HttpReply, String> {
+        self.exchange(url, headers, body, timeout).await.map_err(|failure| failure.reason)
+    }
+
+    /// Like [`post`](Self::post), for a caller who must know whether the request may have had an effect.
+    pub async fn exchange(
+        &self,
+        url: &HttpUrl,
+        headers: HeaderMap,
+        body: Bytes,
+        timeout: Duration,
+    ) -> Result<HttpReply, HttpFailure> {
         let mut request = Request::new(Full::new(body));
         (*request.method_mut(), *request.uri_mut(), *request.headers_mut()) = (Method::POST, url.0.clone(), headers);
         let exchange = async {
-            let (head, mut incoming) = self.pool.request(request).await.map_err(|cause| in_words(&cause))?.into_parts();
+            let response = self.pool.request(request).await;
+            let response = response
+                .map_err(|cause| HttpFailure { reason: in_words(&cause), may_have_arrived: !cause.is_connect() })?;
+            let (head, mut incoming) = response.into_parts();
             let mut body = Vec::new();
             while body.len() < self.reply_bytes
                 && let Some(frame) = incoming.frame().await
             {
-                body.extend_from_slice(&frame.map_err(|cause| in_words(&cause))?.into_data().unwrap_or_default());
+                body.extend_from_slice(
+                    &frame.map_err(|cause| HttpFailure::under_way(&cause))?.into_data().unwrap_or_default(),
+                );
             }
             body.truncate(self.reply_bytes);
             if head
@@ -119,9 +150,9 @@ impl HttpClient {
             }
             Ok(HttpReply { status: head.status, headers: head.headers, body })
         };
-        tokio::time::timeout(timeout, exchange)
-            .await
-            .unwrap_or_else(|_| Err(format!("no whole reply within {timeout:?}")))
+        tokio::time::timeout(timeout, exchange).await.unwrap_or_else(|_| {
+            Err(HttpFailure { reason: format!("no whole reply within {timeout:?}"), may_have_arrived: true })
+        })
     }
 }
 

@@ -53,6 +53,11 @@ impl Leases {
         let revision = self.bucket.swap(key, &self.me, expected).await?;
         Ok(revision.map(|revision| Lease { leases: self.clone(), key: key.to_owned(), revision, trusted_until }))
     }
+
+    /// Whether any node has the lease `key`.
+    pub async fn is_held(&self, key: &str) -> Result<bool, Error> {
+        Ok(self.bucket.get(key).await?.is_some())
+    }
 }
 
 impl Lease {

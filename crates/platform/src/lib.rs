@@ -7,13 +7,15 @@ mod limits;
 mod objects;
 mod service;
 mod streams;
+mod workers;
 
 pub use bucket::{Bucket, Record, Revision};
-pub use http::{HttpClient, HttpReply, HttpUrl};
+pub use http::{HttpClient, HttpFailure, HttpReply, HttpUrl};
 pub use lease::{Lease, Leases};
 pub use objects::Objects;
 pub use service::{Call, Service, answer};
 pub use streams::store_error;
+pub use workers::{ContractKey, Schemas, Workers};
 
 use async_nats::{ConnectOptions, Event, connection::State, jetstream};
 use soapbox_protocol::{Client, Error, ErrorCode, Name, wire};
@@ -26,6 +28,7 @@ pub struct Platform {
     jetstream: jetstream::Context,
     node: Arc<str>,
     replicas: usize,
+    workers: Workers,
 }
 
 impl Platform {
@@ -49,7 +52,7 @@ impl Platform {
         }
         let mut jetstream = jetstream::new(nats.clone());
         jetstream.set_timeout(limits::JETSTREAM_TIMEOUT);
-        Ok(Self { nats, jetstream, node: wire::unique_token().into(), replicas })
+        Ok(Self { nats, jetstream, node: wire::unique_token().into(), replicas, workers: Workers::start()? })
     }
 
     /// A client of the services, on this connection.
@@ -65,6 +68,11 @@ impl Platform {
     /// JetStream, on this connection.
     pub fn jetstream(&self) -> &jetstream::Context {
         &self.jetstream
+    }
+
+    /// The threads for XML, which all services share.
+    pub fn workers(&self) -> &Workers {
+        &self.workers
     }
 
     /// Tells this run of this node from every other. Safe in a subject.

@@ -27,3 +27,10 @@ pub(crate) const REPLY_BYTES: usize = 64 << 10;
 pub(crate) const URL_BYTES: usize = 2_048;
 /// Shorter than most servers keep an idle connection, so that a call seldom meets one that is just closing.
 pub(crate) const IDLE_CONNECTION: Duration = Duration::from_secs(30);
+
+/// The operations that a node keeps parsed.
+pub(crate) const INTERFACES: usize = 256;
+/// The schemas that each worker keeps compiled. The largest in public use takes about 20 MB.
+pub(crate) const SCHEMAS_PER_WORKER: usize = 32;
+/// Schemas are compiled by recursion. Only the pages that are touched cost memory.
+pub(crate) const WORKER_STACK_BYTES: usize = 64 << 20;

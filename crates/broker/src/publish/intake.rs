@@ -2,9 +2,9 @@
 
 use crate::log::{self, Draft, Record};
 use crate::topics::Topic;
-use crate::workers::Schemas;
 use crate::{State, contracts, limits};
 use soapbox_contract::{Checked, Interface, Rejection};
+use soapbox_platform::Schemas;
 use soapbox_protocol::broker::{Mode, Validation};
 use soapbox_protocol::wire::batch::{Content, Item};
 use soapbox_protocol::wire::{Time, chunks, headers};

@@ -1,8 +1,8 @@
 //! What is stored of a topic.
 
-use crate::contracts::ContractKey;
 use serde::{Deserialize, Serialize};
 use soapbox_contract::SoapVersion;
+use soapbox_platform::ContractKey;
 use soapbox_platform::Record;
 use soapbox_protocol::broker::{Mode, Validation};
 use soapbox_protocol::{Name, wire::Time};

@@ -1,9 +1,10 @@
 //! Works out, from a contract and a user's choices, the terms on which a topic takes messages.
 
 use super::Edition;
-use crate::contracts::{ContractKey, Upload, invalid};
+use crate::contracts::{Upload, invalid};
 use crate::limits;
 use soapbox_contract::{Bundle, Contract, Interface, Limits, Rejection, Schema};
+use soapbox_platform::ContractKey;
 use soapbox_protocol::{Error, ErrorCode, broker::Validation};
 
 /// What a user asks for.

@@ -55,10 +55,7 @@ pub fn fault_reason(content_type: Option<&str>, reply: &[u8]) -> Option<String> 
     if reply.is_empty() {
         return None;
     }
-    let charset = content_type.and_then(|value| {
-        let mut parameters = value.split(';').filter_map(|parameter| parameter.split_once('='));
-        Some(parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case("charset"))?.1.trim())
-    });
+    let charset = content_type.and_then(crate::charset);
     let labelled = charset.and_then(|charset| crate::decode(reply, Some(charset)).ok());
     let text = labelled.unwrap_or_else(|| beginning(reply, reply.len()));
     if !text.contains("Envelope") {
@@ -70,6 +67,12 @@ pub fn fault_reason(content_type: Option<&str>, reply: &[u8]) -> Option<String> 
         return text.split("\n--").find_map(|part| reason_in(part.split_once("\n\n")?.1));
     }
     reason_in(&text)
+}
+
+/// Like [`fault_reason`], but only for a Fault that is there to be seen. Taking a broken reply for a refusal would leave
+/// its call's effect behind.
+pub fn certain_fault_reason(content_type: Option<&str>, reply: &[u8]) -> Option<String> {
+    fault_reason(content_type, reply).filter(|reason| reason != UNSEEN)
 }
 
 fn reason_in(text: &str) -> Option<String> {

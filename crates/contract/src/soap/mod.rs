@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use xmlparser::{Token, Tokenizer};
 
 pub use self::envelope::Message;
-pub use self::fault::{Blame, fault_reason};
+pub use self::fault::{Blame, certain_fault_reason, fault_reason};
 use crate::text::decode;
 
 /// What cannot stand inside a quoted header value, beside everything that is not ASCII.

@@ -2,17 +2,32 @@
 //!
 //! A compiled schema cannot move between threads, so each keeps its own.
 
-use crate::contracts::ContractKey;
 use crate::limits;
-use soapbox_contract::{ContractError, Interface, Schema};
+use serde::{Deserialize, Serialize};
+use soapbox_contract::{Bundle, Contract, ContractError, Interface, Limits, Schema};
 use soapbox_protocol::{Error, ErrorCode};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use tokio::sync::oneshot;
 
 type Job = Box<dyn FnOnce(&mut Schemas) + Send>;
 
-/// The threads end when this is dropped. The queue is bounded by its callers, each of which waits for its job.
-pub(crate) struct Workers(crossbeam_channel::Sender<Job>);
+/// Names one operation of one contract.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ContractKey {
+    /// The hash of the contract, in hexadecimal.
+    pub sha256: String,
+    /// What selects the operation.
+    pub selector: String,
+}
+
+/// Clones share the threads, which end with the last. The queue is bounded by its callers, each of which waits for its
+/// job.
+#[derive(Debug, Clone)]
+pub struct Workers {
+    jobs: crossbeam_channel::Sender<Job>,
+    interfaces: Arc<quick_cache::sync::Cache<ContractKey, Interface>>,
+}
 
 impl Workers {
     pub(crate) fn start() -> Result<Self, Error> {
@@ -31,10 +46,26 @@ impl Workers {
             let thread = std::thread::Builder::new().name("xml".to_owned()).stack_size(limits::WORKER_STACK_BYTES);
             thread.spawn(work).map_err(|cause| Error::new(ErrorCode::Internal, format!("no thread: {cause}")))?;
         }
-        Ok(Self(sender))
+        Ok(Self { jobs: sender, interfaces: Arc::new(quick_cache::sync::Cache::new(limits::INTERFACES)) })
     }
 
-    pub(crate) async fn run<T: Send + 'static>(
+    /// The operation that `key` names. Its contract is fetched and parsed only if this node has not got it in memory.
+    pub async fn interface(
+        &self,
+        key: &ContractKey,
+        limits: Limits,
+        fetch: impl Future<Output = Result<Bundle, Error>>,
+    ) -> Result<Interface, Error> {
+        let load = async {
+            let (bundle, selector) = (fetch.await?, key.selector.clone());
+            let read = move || Contract::read(bundle, limits)?.interface(Some(&selector));
+            self.run(|_| read().map_err(|cause| Error::new(ErrorCode::InvalidContract, cause))).await
+        };
+        self.interfaces.get_or_insert_async(key, Box::pin(load)).await
+    }
+
+    /// Does `job` on one of the threads.
+    pub async fn run<T: Send + 'static>(
         &self,
         job: impl FnOnce(&mut Schemas) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
@@ -45,17 +76,18 @@ impl Workers {
             }
         });
         let fault = || Error::new(ErrorCode::Internal, "a fault in Soapbox's XML handling: see the node's log");
-        self.0.send(job).map_err(|_| fault())?;
+        self.jobs.send(job).map_err(|_| fault())?;
         outcome.await.map_err(|_| fault())?
     }
 }
 
 /// One thread's compiled schemas, the last used first.
-#[derive(Default)]
-pub(crate) struct Schemas(Vec<(ContractKey, Schema)>);
+#[derive(Debug, Default)]
+pub struct Schemas(Vec<(ContractKey, Schema)>);
 
 impl Schemas {
-    pub(crate) fn of(&mut self, key: &ContractKey, interface: &Interface) -> Result<&mut Schema, ContractError> {
+    /// The schema of `interface`, which `key` names. It is compiled if this thread has not got it.
+    pub fn of(&mut self, key: &ContractKey, interface: &Interface) -> Result<&mut Schema, ContractError> {
         match self.0.iter().position(|(known, _)| known == key) {
             Some(index) => self.0[..=index].rotate_right(1),
             None => {
