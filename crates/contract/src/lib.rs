@@ -23,6 +23,7 @@
 mod bundle;
 mod contract;
 mod diff;
+mod element;
 mod error;
 mod interface;
 mod json;
@@ -40,6 +41,7 @@ mod xml;
 pub use crate::bundle::{Bundle, Source};
 pub use crate::contract::Contract;
 pub use crate::diff::{Change, Diff, diff};
+pub use crate::element::Element;
 pub use crate::error::{ContractError, Problem, Rejection};
 pub use crate::interface::Interface;
 pub use crate::json::is_json;

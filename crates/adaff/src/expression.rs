@@ -1,0 +1,247 @@
+//! JMESPath, within bounds, and which names an expression reads.
+
+use crate::limits::{EXPRESSION_COPIES, EXPRESSION_DEPTH, RESULT_BYTES, SLICE_STEP};
+use crate::source::quoted;
+use jmespath::{Context, DEFAULT_RUNTIME, Rcvar, Variable, ast::Ast};
+use serde_json::{Number, Value};
+use std::{collections::BTreeSet, fmt};
+
+/// A JMESPath expression that is safe to evaluate.
+#[derive(Debug, Clone)]
+pub struct Expression {
+    text: String,
+    ast: Ast,
+    reads: Reads,
+}
+
+/// What an expression takes from the object that it is evaluated on.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Reads {
+    pub names: BTreeSet<String>,
+    /// It uses the object whole, as `@` and `*` do.
+    pub everything: bool,
+}
+
+/// JSON in the form that expressions work on. Cheap to clone.
+#[derive(Debug, Clone)]
+pub(crate) struct Data(Rcvar);
+
+impl Expression {
+    /// Parses it, or says what is wrong.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        if nesting(text) > EXPRESSION_DEPTH {
+            return Err(too_deep());
+        }
+        let ast = jmespath::parse(text).map_err(|error| {
+            let rest = text.get(error.offset..).filter(|rest| !rest.trim().is_empty());
+            format!("is not JMESPath at {} ({})", rest.map_or("its end".to_owned(), quoted), error.reason)
+        })?;
+        let mut reads = Reads::default();
+        if survey(&ast, 0, Some(&mut reads))? > EXPRESSION_COPIES {
+            return Err(format!("could make more than {EXPRESSION_COPIES} copies of its data"));
+        }
+        Ok(Self { text: text.to_owned(), ast, reads })
+    }
+
+    pub(crate) fn reads(&self) -> &Reads {
+        &self.reads
+    }
+
+    pub(crate) fn value(&self, data: &Data) -> Result<Value, String> {
+        Data(self.evaluate(data)?).to_json()
+    }
+
+    /// Whether the result is true, as JMESPath sees it: not `false`, null or empty.
+    pub(crate) fn holds(&self, data: &Data) -> Result<bool, String> {
+        Ok(self.evaluate(data)?.is_truthy())
+    }
+
+    fn evaluate(&self, data: &Data) -> Result<Rcvar, String> {
+        let mut context = Context::new(&self.text, &DEFAULT_RUNTIME);
+        jmespath::interpret(&data.0, &self.ast, &mut context).map_err(|error| error.reason.to_string())
+    }
+}
+
+impl fmt::Display for Expression {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.text.trim())
+    }
+}
+
+impl Data {
+    pub(crate) fn of(value: &Value) -> Self {
+        Self(Rcvar::new(match value {
+            Value::Null => Variable::Null,
+            Value::Bool(value) => Variable::Bool(*value),
+            Value::Number(number) => Variable::Number(number.clone()),
+            Value::String(text) => Variable::String(text.clone()),
+            Value::Array(items) => Variable::Array(items.iter().map(|item| Self::of(item).0).collect()),
+            Value::Object(fields) => {
+                return Self::object(fields.iter().map(|(name, value)| (&**name, Self::of(value))));
+            }
+        }))
+    }
+
+    pub(crate) fn to_json(&self) -> Result<Value, String> {
+        to_json(&self.0, &mut { RESULT_BYTES })
+    }
+
+    pub(crate) fn object<'a>(fields: impl IntoIterator<Item = (&'a str, Self)>) -> Self {
+        Self(Rcvar::new(Variable::Object(fields.into_iter().map(|(name, data)| (name.to_owned(), data.0)).collect())))
+    }
+}
+
+fn too_deep() -> String {
+    format!("is nested or chained more than {EXPRESSION_DEPTH} deep")
+}
+
+/// How deep the parser may recurse, which has to be known before it runs: the open brackets, and the operators since
+/// the last comma inside each.
+fn nesting(text: &str) -> usize {
+    let (mut outer, mut depth, mut deepest) = (Vec::new(), 0, 0);
+    let mut chars = text.chars().peekable();
+    while let Some(c) = chars.next() {
+        match c {
+            '"' | '\'' | '`' => {
+                while let Some(inner) = chars.next().filter(|&inner| inner != c) {
+                    if inner == '\\' {
+                        chars.next();
+                    }
+                }
+            }
+            '(' | '[' | '{' => {
+                depth += 1;
+                outer.push(depth);
+            }
+            ')' | ']' | '}' => depth = outer.pop().unwrap_or(depth),
+            ',' => depth = outer.last().copied().unwrap_or(depth),
+            '|' | '&' | '=' => {
+                chars.next_if_eq(&c);
+                depth += 1;
+            }
+            '.' | '!' | '<' | '>' | '*' => depth += 1,
+            _ => {}
+        }
+        deepest = deepest.max(depth);
+    }
+    deepest
+}
+
+/// Checks a tree, and gives how many copies of its data it could make. `reads` is there while that data is still the
+/// outermost object.
+fn survey(ast: &Ast, depth: usize, mut reads: Option<&mut Reads>) -> Result<u64, String> {
+    if depth > EXPRESSION_DEPTH {
+        return Err(too_deep());
+    }
+    let inner = |ast: &Ast| survey(ast, depth + 1, None);
+    if let Some(reads) = &mut reads {
+        match ast {
+            Ast::Field { name, .. } => drop(reads.names.insert(name.clone())),
+            Ast::Identity { .. } => reads.everything = true,
+            _ => {}
+        }
+    }
+    let mut same = |ast: &Ast| survey(ast, depth + 1, reads.as_deref_mut());
+    let mut sum = |parts: &mut dyn Iterator<Item = &Ast>| {
+        let mut copies = 0_u64;
+        for part in parts {
+            copies = copies.saturating_add(same(part)?);
+        }
+        Ok::<_, String>(copies.max(1))
+    };
+    match ast {
+        Ast::Slice { step, .. } if step.unsigned_abs() > SLICE_STEP => Err(format!("has a step above {SLICE_STEP}")),
+        Ast::Field { .. } | Ast::Identity { .. } | Ast::Literal { .. } | Ast::Index { .. } | Ast::Slice { .. } => Ok(1),
+        Ast::Subexpr { lhs, rhs, .. } if matches!(**lhs, Ast::Identity { .. }) => same(rhs),
+        Ast::Subexpr { lhs, rhs, .. } | Ast::Projection { lhs, rhs, .. } => Ok(same(lhs)?.saturating_mul(inner(rhs)?)),
+        Ast::And { lhs, rhs, .. }
+        | Ast::Or { lhs, rhs, .. }
+        | Ast::Comparison { lhs, rhs, .. }
+        | Ast::Condition { predicate: lhs, then: rhs, .. } => Ok(same(lhs)?.max(same(rhs)?)),
+        Ast::Not { node, .. } | Ast::Flatten { node, .. } | Ast::ObjectValues { node, .. } => same(node),
+        Ast::Expref { ast, .. } => inner(ast),
+        Ast::MultiList { elements, .. } => sum(&mut elements.iter()),
+        Ast::MultiHash { elements, .. } => sum(&mut elements.iter().map(|pair| &pair.value)),
+        Ast::Function { name, .. } if DEFAULT_RUNTIME.get_function(name).is_none() => {
+            Err(format!("calls {}, which is not a JMESPath function", quoted(name)))
+        }
+        // These repeat their first argument for each item of the second.
+        Ast::Function { name, args, .. } if name == "map" || name == "join" => {
+            args.iter().try_fold(1_u64, |copies, argument| Ok(copies.saturating_mul(same(argument)?)))
+        }
+        // Quoting doubles every backslash.
+        Ast::Function { name, args, .. } if name == "to_string" => Ok(sum(&mut args.iter())?.saturating_mul(2)),
+        Ast::Function { args, .. } => sum(&mut args.iter()),
+    }
+}
+
+fn to_json(variable: &Variable, budget: &mut usize) -> Result<Value, String> {
+    let text = match variable {
+        Variable::String(text) => text.len(),
+        Variable::Object(fields) => fields.keys().map(String::len).sum(),
+        _ => 0,
+    };
+    *budget = budget.checked_sub(text + 8).ok_or_else(|| format!("its result is larger than {RESULT_BYTES} bytes"))?;
+    Ok(match variable {
+        Variable::Null | Variable::Expref(_) => Value::Null,
+        Variable::Bool(value) => Value::Bool(*value),
+        Variable::Number(number) => Value::Number(whole(number).unwrap_or_else(|| number.clone())),
+        Variable::String(text) => Value::String(text.clone()),
+        Variable::Array(items) => items.iter().map(|item| to_json(item, budget)).collect::<Result<_, _>>()?,
+        Variable::Object(fields) => {
+            let fields = fields.iter().map(|(name, field)| Ok((name.clone(), to_json(field, budget)?)));
+            Value::Object(fields.collect::<Result<_, String>>()?)
+        }
+    })
+}
+
+/// `sum` gives 700.0, which a provider that takes an integer would refuse.
+fn whole(number: &Number) -> Option<Number> {
+    let float = number.as_f64().filter(|_| number.is_f64())?;
+    (float.fract() == 0.0 && float.abs() < 2_f64.powi(53)).then(|| (float as i64).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn only_names_of_the_outermost_object_count_as_read() {
+        let reads = |text| Expression::parse(text).unwrap().reads;
+        let found = reads("{a: b.c[?d == e].f, g: sort_by(h, &i) | j, k: @.l || !\"m-n\"[0]}");
+        assert_eq!((Vec::from_iter(found.names).join(" "), found.everything), ("b h l m-n".to_owned(), false));
+        assert!(reads("sum(*.price)").everything && reads("keys(@)").everything && !reads("a | @").everything);
+    }
+
+    #[test]
+    fn a_whole_sum_is_an_integer() {
+        let data = Data::of(&json!({"a": [1.5, 2.5], "b": 0.5, "c": u64::MAX}));
+        let value = Expression::parse("[sum(a), b, c]").unwrap().value(&data).unwrap();
+        assert_eq!(value.to_string(), format!("[4,0.5,{}]", u64::MAX));
+    }
+
+    #[test]
+    fn depth_is_refused_before_it_can_exhaust_the_stack() {
+        for link in ["(", "[", "{a:", "!", "&", "a.", "a||", "a|", "[]", "[*]", "*.", "[?a]", "a==", "abs(", "[0]"] {
+            let error = Expression::parse(&format!("{}a", link.repeat(100_000))).unwrap_err();
+            assert!(error.contains("deep"), "{link}: {error}");
+        }
+        let deep = format!("{}a{}", "[".repeat(EXPRESSION_DEPTH), "]".repeat(EXPRESSION_DEPTH));
+        assert!(Expression::parse(&deep).unwrap().holds(&Data::of(&json!({}))).unwrap());
+        assert!(Expression::parse(&format!("sum([{}`0`])", "a.b || `0`, ".repeat(1_000))).is_ok());
+        assert!(Expression::parse(&format!("'\\'{}'", "(".repeat(1_000))).is_ok());
+    }
+
+    #[test]
+    fn what_could_not_be_evaluated_safely_is_refused() {
+        let error = |text: &str| Expression::parse(text).unwrap_err();
+        assert!(error(&format!("{}@", "[@, @] | ".repeat(20))).contains("copies"));
+        assert!(error(&format!("{}@", "to_string([@]) | ".repeat(20))).contains("copies"));
+        assert!(error("a[1::2147483647]").contains("step"));
+        assert!(error("total(a)").contains("\"total\""));
+        assert!(error("price <= 900").contains("at \"900\""));
+        let wide = Expression::parse(&format!("[{}@]", "@, ".repeat(40))).unwrap();
+        assert!(wide.value(&Data::of(&json!("x".repeat(1 << 20)))).unwrap_err().contains("larger"));
+    }
+}
