@@ -11,4 +11,5 @@ mod limits;
 pub mod plan;
 pub mod process;
 pub mod requirement;
+pub mod simulation;
 mod source;

@@ -77,10 +77,10 @@ impl Engine {
 
     pub(super) fn notice_timeouts(&mut self) {
         let silent = self.calls().filter(|call| call.progress == Progress::Running && call.times_out <= self.now);
-        for request in Vec::from_iter(silent.map(|call| call.request.clone())) {
+        for (request, is_aborted) in Vec::from_iter(silent.map(|call| (call.request.clone(), call.is_undone))) {
             let timeout = humantime::format_duration(self.plan.process().activities()[request.call.activity].timeout);
             self.did_not_succeed(request.call, Progress::Unknown, &format!("did not answer within {timeout}"));
-            self.actions.push(Action::Silent(request.binding));
+            self.actions.extend((!is_aborted).then_some(Action::Silent(request.binding)));
         }
     }
 
