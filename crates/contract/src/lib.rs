@@ -35,6 +35,7 @@ mod soap;
 mod text;
 mod typed;
 mod validate;
+mod words;
 mod wsdl;
 mod xml;
 
@@ -49,4 +50,5 @@ pub use crate::limits::Limits;
 pub use crate::schema::{Checked, Schema};
 pub use crate::soap::{Blame, Message, SoapVersion, certain_fault_reason, fault_reason};
 pub use crate::text::{charset, decode};
+pub use crate::words::{Place, Words, terms};
 pub use crate::wsdl::{Operation, Style};

@@ -78,3 +78,12 @@ pub(crate) const JSON_PASSES: usize = 32;
 
 /// Two content models that take more steps than this to compare are called incompatible.
 pub(crate) const COMPARED_STATES: usize = 10_000;
+
+/// A contract's words are stored in one NATS message with the rest of its service. This leaves room for the brackets.
+pub(crate) const WORDS_BYTES: usize = 255_000;
+
+/// How much of a name is searched. One that people wrote is far shorter.
+pub(crate) const SEARCHED_NAME_CHARS: usize = 200;
+
+/// How much of a term is compared. What is longer is a key or an encoded blob, and its beginning tells it apart.
+pub(crate) const TERM_CHARS: usize = 64;

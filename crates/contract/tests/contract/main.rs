@@ -12,4 +12,5 @@ mod json;
 mod soap;
 mod typed;
 mod validation;
+mod words;
 mod wsdl;
