@@ -3,6 +3,7 @@
 pub mod fanout;
 pub mod pull_vs_push;
 mod site;
+pub mod units;
 mod vehicles;
 
 pub use site::Machine;

@@ -5,6 +5,7 @@
 
 mod contracts;
 mod delivery;
+mod directory;
 mod endpoints;
 mod limits;
 mod log;
@@ -13,6 +14,8 @@ mod owner;
 mod publish;
 mod render;
 mod topics;
+
+pub use directory::{Directory, Listed};
 
 use soapbox_platform::{HttpClient, Platform, Service, Workers};
 use soapbox_protocol::Error;
@@ -34,6 +37,7 @@ struct State {
     workers: Workers,
     lanes: publish::Lanes,
     books: owner::Books,
+    notices: directory::Notices,
     http: HttpClient,
     stopping: CancellationToken,
 }
@@ -47,6 +51,7 @@ impl Broker {
             workers: platform.workers().clone(),
             lanes: publish::Lanes::new(),
             books: owner::Books::open(&platform).await?,
+            notices: directory::Notices::new(),
             http: HttpClient::new()?,
             stopping: CancellationToken::new(),
             platform,
@@ -54,6 +59,11 @@ impl Broker {
         let supervisor = owner::supervise(Arc::clone(&state)).await?;
         let service = endpoints::serve(Arc::clone(&state)).await?;
         Ok(Self { state, service, supervisor })
+    }
+
+    /// Its topics, for the registry.
+    pub fn directory(&self) -> Directory {
+        Directory(Arc::clone(&self.state))
     }
 
     /// Finishes the requests and calls in flight, stores the cursors and gives up the topics. It takes at most 12 s.

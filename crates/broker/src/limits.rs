@@ -111,3 +111,5 @@ pub(crate) const WINDOW_BYTES: usize = 256 << 10;
 pub(crate) const LAG_BYTES: usize = 2 << 20;
 /// The reports that are taken in before frames are sent again.
 pub(crate) const REPORTS_PER_STEP: usize = 4_096;
+/// How long the answer to a change of a topic waits for the catalog to show it.
+pub(crate) const CATALOG_WAIT: Duration = Duration::from_secs(5);

@@ -8,6 +8,8 @@ pub(crate) const FETCH_TIMEOUT: Duration = Duration::from_secs(30);
 pub(crate) const MESSAGE_BYTES_LEAST: usize = 1 << 10;
 /// The largest: it still crosses NATS in one chunked body. A file up to this size is left to the node to judge.
 pub(crate) const MESSAGE_BYTES_MOST: usize = 128 << 20;
+/// The largest attachment that can be allowed: in base64 it still crosses NATS in one chunked body.
+pub(crate) const ATTACHMENT_BYTES_MOST: usize = 100 << 20;
 /// The depth limits that can be set. JSON is converted by recursion, for which the node's XML threads have the stack.
 pub(crate) const MESSAGE_DEPTHS: std::ops::RangeInclusive<i64> = 4..=1_000;
 /// How often `tail` looks for more once it has caught up.

@@ -46,6 +46,15 @@ impl Output {
         if io::stdout().is_terminal() { print(&escape_lines(text)) } else { print(text) }
     }
 
+    /// Prints a file of any kind: exactly into a file or a pipe, and on a terminal only if it is text.
+    pub(crate) fn file(self, bytes: &[u8]) -> Outcome {
+        match (io::stdout().is_terminal(), str::from_utf8(bytes)) {
+            (false, _) => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()).map_err(unwritten),
+            (true, Ok(text)) => self.document(text),
+            (true, Err(_)) => Err(Failure::usage("it is not text: add > FILE to save it")),
+        }
+    }
+
     /// Prints rows under their headings.
     pub(crate) fn table<const N: usize>(
         self,
@@ -78,10 +87,14 @@ impl Output {
 }
 
 fn print(text: &str) -> Outcome {
-    writeln!(io::stdout(), "{text}").map_err(|cause| match cause.kind() {
+    writeln!(io::stdout(), "{text}").map_err(unwritten)
+}
+
+fn unwritten(cause: io::Error) -> Failure {
+    match cause.kind() {
         io::ErrorKind::BrokenPipe => Failure::ReaderGone,
         _ => io::Error::other(format!("cannot write the output: {cause}")).into(),
-    })
+    }
 }
 
 fn align(rows: impl IntoIterator<Item = impl AsRef<[String]>>) -> io::Result<String> {

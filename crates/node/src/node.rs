@@ -6,6 +6,7 @@ use soapbox_contract::Limits;
 use soapbox_gateway::Gateway;
 use soapbox_platform::Platform;
 use soapbox_protocol::{Error, ErrorCode};
+use soapbox_registry::Registry;
 use std::fs::File;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
@@ -21,6 +22,8 @@ pub struct Settings {
     pub replicas: usize,
     /// The bounds on messages and contracts.
     pub limits: Limits,
+    /// The largest attachment of a service, if not 64 MiB.
+    pub attachment_bytes: Option<usize>,
 }
 
 /// A node's NATS server.
@@ -42,7 +45,7 @@ impl Settings {
     pub fn on_free_ports(data_dir: &Path) -> Self {
         let any = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
         let nats = Nats::Embedded { listen: any, data_dir: data_dir.to_owned() };
-        Self { http: any, nats, replicas: 1, limits: Limits::default() }
+        Self { http: any, nats, replicas: 1, limits: Limits::default(), attachment_bytes: None }
     }
 }
 
@@ -52,6 +55,7 @@ pub struct Node {
     nats_url: String,
     gateway: Gateway,
     broker: Broker,
+    registry: Registry,
     platform: Platform,
     embedded: Option<Embedded>,
 }
@@ -64,7 +68,7 @@ struct Embedded {
 impl Node {
     /// Returns once it can serve.
     pub async fn start(settings: Settings) -> Result<Self, Error> {
-        let Settings { http, nats, replicas, limits } = settings;
+        let Settings { http, nats, replicas, limits, attachment_bytes } = settings;
         crate::allow_open_files();
         // Before anything that takes long or leaves files behind.
         let listener = Port::HTTP.bind(http).await?;
@@ -78,8 +82,11 @@ impl Node {
         };
         let platform = Platform::connect(&nats_url, replicas).await.map_err(advise_operator)?;
         let broker = Broker::start(platform.clone(), limits).await?;
+        let attachment_bytes = attachment_bytes.unwrap_or(soapbox_registry::ATTACHMENT_BYTES);
+        let bounds = soapbox_registry::Settings { contracts: limits, attachment_bytes };
+        let registry = Registry::start(platform.clone(), bounds, broker.directory()).await?;
         let gateway = Gateway::start(listener, platform.clone(), limits);
-        Ok(Self { http, nats_url, gateway, broker, platform, embedded })
+        Ok(Self { http, nats_url, gateway, broker, registry, platform, embedded })
     }
 
     /// Where it takes HTTP, with no slash at the end.
@@ -109,7 +116,7 @@ impl Node {
     pub async fn stop(self) {
         let in_order = async move {
             self.gateway.stop().await;
-            self.broker.stop().await;
+            tokio::join!(self.broker.stop(), self.registry.stop());
             self.platform.close().await;
             if let Some(embedded) = self.embedded {
                 // Left open, the connection would warn that it has lost its server.

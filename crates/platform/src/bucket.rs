@@ -19,11 +19,16 @@ pub trait Record: Serialize + DeserializeOwned {
 
 /// Names one write of a key, for compare-and-set.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Revision(u64);
+pub struct Revision(pub(crate) u64);
 
 impl Revision {
     /// That of a key which does not exist.
     pub const ABSENT: Self = Self(0);
+
+    /// The write's place among all of its bucket's.
+    pub fn sequence(self) -> u64 {
+        self.0
+    }
 }
 
 /// A bucket of `R`. Every read goes to the stream's leader, so it reflects every write that was acknowledged.
@@ -31,7 +36,7 @@ impl Revision {
 /// Keys are names and tokens joined by dots. A removed key leaves no marker behind.
 #[derive(Debug)]
 pub struct Bucket<R> {
-    store: kv::Store,
+    pub(crate) store: kv::Store,
     record: PhantomData<fn() -> R>,
 }
 

@@ -1,6 +1,7 @@
 //! What every service stands on: the connection to NATS, typed buckets, leases, endpoints and outgoing calls.
 
 mod bucket;
+mod feed;
 mod http;
 mod lease;
 mod limits;
@@ -10,6 +11,7 @@ mod streams;
 mod workers;
 
 pub use bucket::{Bucket, Record, Revision};
+pub use feed::{Feed, Update};
 pub use http::{HttpClient, HttpFailure, HttpReply, HttpUrl};
 pub use lease::{Lease, Leases};
 pub use objects::Objects;

@@ -34,3 +34,8 @@ pub(crate) const INTERFACES: usize = 256;
 pub(crate) const SCHEMAS_PER_WORKER: usize = 32;
 /// Schemas are compiled by recursion. Only the pages that are touched cost memory.
 pub(crate) const WORKER_STACK_BYTES: usize = 64 << 20;
+
+/// A feed that is this far behind reads write by write. Further behind, making a consumer pays.
+pub(crate) const FEED_SINGLY: u64 = 32;
+/// The records and bytes that it then asks for at once: far below what makes NATS drop a slow reader.
+pub(crate) const FEED_BATCH: (usize, usize) = (4_096, 16 << 20);

@@ -68,6 +68,15 @@ impl Objects {
         .await
     }
 
+    /// The names of its objects.
+    pub async fn names(&self) -> Result<Vec<String>, Error> {
+        self.with_store(async |store| {
+            let names = store.list().await.map_err(store_error)?.map_ok(|object| object.name);
+            names.try_collect().await.map_err(store_error)
+        })
+        .await
+    }
+
     /// Removes the objects whose names are `unwanted`.
     pub async fn remove_where(&self, unwanted: impl Fn(&str) -> bool) -> Result<(), Error> {
         self.with_store(async |store| {

@@ -22,7 +22,9 @@ pub mod adaff;
 pub mod broker;
 mod client;
 mod error;
+pub mod index;
 mod name;
+pub mod registry;
 #[doc(hidden)]
 pub mod wire;
 

@@ -133,12 +133,14 @@ macro_rules! listing {
         $(#[$meta:meta])*
         $service:ident . $verb:literal for $right:ident -> $item:ty;
         $name:ident { $($required:tt)* }
+        $(optional { $($optional:tt)* })?
     ) => {
         operation! {
             $(#[$meta])*
             $service.$verb for $right -> crate::Page<$item>;
             $name { $($required)* }
             optional {
+                $($($optional)*)?
                 /// The name after which the page starts.
                 after: Option<crate::Name>,
                 /// The size of the page: 200 by default, 1,000 at most.

@@ -34,4 +34,4 @@ mod provider;
 pub use hold::Served;
 pub use message::Message;
 pub use provider::{Builder, Pending, Provider};
-pub use soapbox_protocol::{Error, ErrorCode, broker::Receipt};
+pub use soapbox_protocol::{Error, ErrorCode, broker::Receipt, registry};

@@ -56,6 +56,7 @@ pub(crate) async fn create(state: Arc<State>, user: Name, request: CreateTopic) 
     }
     tracing::info!(topic = %name, "created");
     owner::nudge(&state, &name).await?;
+    state.notices.announce(&name).await;
     describe(&state, &name).await
 }
 
@@ -102,7 +103,7 @@ pub(crate) async fn update(state: Arc<State>, _: Name, request: UpdateTopic) -> 
     };
     state.topics.change(&name, edit).await?;
     tracing::info!(topic = %name, version, "updated");
-    outlast_copies().await;
+    tokio::join!(outlast_copies(), state.notices.announce(&name));
     describe(&state, &name).await
 }
 
@@ -139,7 +140,7 @@ pub(crate) async fn remove(state: Arc<State>, _: Name, request: RemoveTopic) -> 
         marked => marked,
     };
     let id = marked?.id;
-    outlast_copies().await;
+    tokio::join!(outlast_copies(), state.notices.announce(&name));
     owner::nudge(&state, &name).await?;
     let deadline = Instant::now() + limits::OWNER_WAIT;
     while state.topics.read(&name).await?.is_some_and(|topic| topic.record.id == id) {

@@ -1,5 +1,6 @@
 mod fanout;
 mod pull_vs_push;
+mod units;
 
 use crate::failure::{Failure, Outcome};
 use crate::{output::Output, signals};
@@ -17,6 +18,7 @@ pub(crate) struct Args {
 enum Benchmark {
     Fanout(fanout::Args),
     PullVsPush(Box<pull_vs_push::Args>),
+    Units(units::Args),
 }
 
 impl Args {
@@ -25,6 +27,10 @@ impl Args {
         match self.benchmark {
             // Dropping the run ends its servers and removes their data.
             Benchmark::Fanout(args) => tokio::select! {
+                outcome = args.run(out) => outcome,
+                () = stop => Err(failed("the benchmark was stopped")),
+            },
+            Benchmark::Units(args) => tokio::select! {
                 outcome = args.run(out) => outcome,
                 () = stop => Err(failed("the benchmark was stopped")),
             },

@@ -1,4 +1,5 @@
 mod cast;
+mod discovery;
 mod tour;
 
 use crate::{failure::Outcome, output::Output, signals};
@@ -70,6 +71,7 @@ fn invite(out: Output, Urls { http, nats }: &Urls, folder: &Path) -> Outcome {
         format!("curl -u buoy: --data-binary @{} {http}/api/v1/topics/tsunami/messages", file("warning.json")),
         format!("curl '{http}/soap/tsunami?wsdl'"),
         format!("{soapbox} subscriber list tsunami"),
+        format!("{soapbox} service find siren --at-least reach_km=3"),
         format!("{soapbox} tail tsunami"),
     ];
     commands.iter().try_for_each(|command| out.line(format!("  {command}")))?;

@@ -9,8 +9,10 @@ mod demo;
 mod publish;
 mod publisher;
 mod serve;
+mod service;
 mod subscriber;
 mod tail;
+mod task;
 mod topic;
 
 use crate::{failure::Outcome, output::Output};
@@ -40,6 +42,8 @@ commands! {
     Publish: publish,
     Tail: tail,
     Contract: contract,
+    Task: task,
+    Service: service,
     Bench: bench,
 }
 

@@ -28,6 +28,9 @@ pub(crate) struct Args {
     /// How deeply a message's elements may nest [default: 128]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(limits::MESSAGE_DEPTHS))]
     max_depth: Option<u16>,
+    /// The largest file to attach to a service, up to 100MiB [default: 64MiB]
+    #[arg(long, value_name = "SIZE", value_parser = attachment_size)]
+    max_attachment_size: Option<usize>,
 }
 
 impl Args {
@@ -62,7 +65,13 @@ impl Args {
         let mut limits = Limits::default();
         limits.message_bytes = self.max_message_size.unwrap_or(limits.message_bytes);
         limits.depth = self.max_depth.map_or(limits.depth, usize::from);
-        Settings { http: self.http, nats, replicas: self.replicas.unwrap_or(1).into(), limits }
+        Settings {
+            http: self.http,
+            nats,
+            replicas: self.replicas.unwrap_or(1).into(),
+            limits,
+            attachment_bytes: self.max_attachment_size,
+        }
     }
 }
 
@@ -76,4 +85,9 @@ fn message_size(text: &str) -> Result<usize, String> {
     let (least, most) = (limits::MESSAGE_BYTES_LEAST, limits::MESSAGE_BYTES_MOST);
     let size = usize::try_from(units::parse_size(text)?).ok().filter(|size| (least..=most).contains(size));
     size.ok_or_else(|| format!("choose from {} to {}", units::size(least as u64), units::size(most as u64)))
+}
+
+fn attachment_size(text: &str) -> Result<usize, String> {
+    let size = usize::try_from(units::parse_size(text)?).ok().filter(|&size| size <= limits::ATTACHMENT_BYTES_MOST);
+    size.ok_or_else(|| format!("choose up to {}", units::size(limits::ATTACHMENT_BYTES_MOST as u64)))
 }

@@ -48,6 +48,11 @@ impl Bundle {
         self.files.iter().map(|file| file.name.as_str())
     }
 
+    /// The text of one of its files.
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.files.iter().find(|file| file.name == name).map(|file| file.text.as_str())
+    }
+
     pub(crate) fn parse(&self, limits: Limits) -> Result<Vec<Document<'_>>, ContractError> {
         within(limits, self.files.len(), self.files.iter().map(|file| file.text.len()).sum())?;
         let parse = |file| Ok(Document { file, root: parse(&file.name, &file.text)? });

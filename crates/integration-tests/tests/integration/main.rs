@@ -2,6 +2,8 @@
 
 #![expect(clippy::unwrap_used, reason = "in a test, and in what it calls, a panic is the report")]
 
+mod catalog;
+mod catalog_refusals;
 mod commands;
 mod contract_commands;
 mod delivery;

@@ -35,3 +35,7 @@ pub const FRAME_BYTES: usize = 4 << 20;
 pub const EARLY_FRAMES: usize = 64;
 /// A handler's reason for failing is stored with the subscriber's cursor.
 pub const REASON_BYTES: usize = 500;
+/// The time to live of a service that an SDK keeps alive, unless it has its own: how long a dead provider is found.
+pub const SERVICE_TTL: Duration = Duration::from_secs(30);
+/// Often enough that two renewals may be lost.
+pub const RENEWALS_PER_TTL: u32 = 4;

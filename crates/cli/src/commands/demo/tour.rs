@@ -17,10 +17,10 @@ const TOPIC: &str = "tsunami";
 const RETRY_DELAY: Duration = Duration::from_millis(100);
 
 pub(super) struct Tour<'a> {
-    out: Output,
+    pub(super) out: Output,
     urls: &'a Urls,
     folder: &'a Path,
-    admin: Client,
+    pub(super) admin: Client,
     topic: Name,
     contract: Contract,
     interface: Interface,
@@ -95,6 +95,7 @@ impl<'a> Tour<'a> {
         let refusal = self.post_soap(&invalid).await?.err().ok_or_else(|| off_script("it was accepted"))?;
         self.say(format!("SOAP Fault: {refusal}"))?;
         let subscribers = self.show_subscribers_once(|one| one.pending == 0).await?;
+        self.discover().await?;
         Ok(Summary { http: self.urls.http.clone(), nats_url: self.urls.nats.clone(), refusal, subscribers })
     }
 
@@ -121,7 +122,7 @@ impl<'a> Tour<'a> {
         cast::post_soap(url, &self.interface, body).await
     }
 
-    async fn step(&mut self, heading: &str) -> Outcome {
+    pub(super) async fn step(&mut self, heading: &str) -> Outcome {
         if io::stdout().is_terminal() && !self.out.is_json() {
             sleep(limits::DEMO_PAUSE).await;
         }
@@ -130,7 +131,7 @@ impl<'a> Tour<'a> {
         self.out.line(format!("{}. {heading}", self.steps))
     }
 
-    fn say(&self, text: impl std::fmt::Display) -> Outcome {
+    pub(super) fn say(&self, text: impl std::fmt::Display) -> Outcome {
         self.out.line(format!("   {text}"))
     }
 
@@ -176,6 +177,6 @@ fn warning(bulletin: i32, coast: &str, magnitude: f64) -> Warning {
     Warning { bulletin, coast: coast.to_owned(), magnitude: magnitude.into() }
 }
 
-fn off_script(what: impl std::fmt::Display) -> Failure {
+pub(super) fn off_script(what: impl std::fmt::Display) -> Failure {
     Failure::new(ErrorCode::Internal, format!("the demo went wrong: {what}. Run it with SOAPBOX_LOG=debug to see why"))
 }

@@ -1,0 +1,141 @@
+//! Following a bucket, for a node that keeps all of it in memory.
+//!
+//! No consumer is left running, as one falls silent when its server dies. Each catch-up asks the stream's leader how
+//! far the bucket has come, and reads up to there.
+
+use crate::{Bucket, Platform, Record, Revision, limits, store_error};
+use async_nats::Subject;
+use async_nats::jetstream::consumer::{AckPolicy, DeliverPolicy, pull};
+use async_nats::jetstream::message::StreamMessage;
+use async_nats::jetstream::stream::{LastRawMessageErrorKind, Stream};
+use bytes::Bytes;
+use futures_util::StreamExt;
+use soapbox_protocol::Error;
+use std::sync::atomic::Ordering;
+use tokio::time::timeout;
+
+/// What a [`Feed`] tells its reader.
+#[derive(Debug)]
+pub enum Update<'a, R> {
+    /// The bucket is not the one that was being read, as after a restore. Forget all: it is read from its start.
+    Reset,
+    /// A key has been written.
+    Written {
+        /// The key.
+        key: &'a str,
+        /// What it holds now, unless that is no record.
+        record: Option<R>,
+        /// Which write this is.
+        revision: Revision,
+    },
+}
+
+/// A place in a bucket's writes. It does not see [`Bucket::remove`], so write a record that says "removed" instead.
+#[derive(Debug)]
+pub struct Feed<R> {
+    bucket: Bucket<R>,
+    nats: async_nats::Client,
+    /// The connection on which the place was last known to be good.
+    connection: u64,
+    sequence: u64,
+    /// What was read at `sequence`.
+    last: Option<(Subject, Bytes)>,
+    /// How many writes have been read.
+    count: u64,
+}
+
+impl<R: Record> Feed<R> {
+    /// A feed at the start of `bucket`.
+    pub fn new(platform: &Platform, bucket: Bucket<R>) -> Self {
+        Self { bucket, nats: platform.nats.clone(), connection: 0, sequence: 0, last: None, count: 0 }
+    }
+
+    /// Tells `reader` of writes, in order, until it reflects all that were acknowledged before this call. Gives back
+    /// the sequence reached. It may be dropped halfway, and the next call goes on from there.
+    pub async fn catch_up(&mut self, mut reader: impl FnMut(Update<'_, R>) + Send) -> Result<u64, Error> {
+        loop {
+            let end = self.stream().get_info().await.map_err(store_error)?.state.last_sequence;
+            // Sequences come round again only while the server is down, so only a new connection needs the check.
+            let connection = self.nats.statistics().connects.load(Ordering::Relaxed);
+            if end < self.sequence || (connection != self.connection && !self.is_in_place().await?) {
+                (self.sequence, self.last) = (0, None);
+                reader(Update::Reset);
+            }
+            self.connection = connection;
+
+            let (start, count) = (self.sequence, self.count);
+            if end - start > limits::FEED_SINGLY {
+                self.read_in_bulk(end, &mut reader).await?;
+            }
+            while self.sequence < end {
+                match self.first_from(self.sequence + 1).await? {
+                    Some(message) => self.take(message.sequence, message.subject, message.payload, &mut reader),
+                    None => (self.sequence, self.last) = (end, None),
+                }
+            }
+            // A gap is a write that another has replaced, and that other may lie past the end.
+            if self.count - count == self.sequence - start {
+                return Ok(self.sequence);
+            }
+        }
+    }
+
+    async fn is_in_place(&self) -> Result<bool, Error> {
+        let Some(last) = &self.last else { return Ok(self.sequence == 0) };
+        let found = self.first_from(self.sequence).await?;
+        Ok(found.is_some_and(|found| found.sequence == self.sequence && (found.subject, found.payload) == *last))
+    }
+
+    async fn first_from(&self, sequence: u64) -> Result<Option<StreamMessage>, Error> {
+        match self.stream().raw_message_builder().sequence(sequence).next_by_subject(">").send().await {
+            Ok(message) => Ok(Some(message)),
+            Err(cause) if cause.kind() == LastRawMessageErrorKind::NoMessageFound => Ok(None),
+            Err(cause) => Err(store_error(cause)),
+        }
+    }
+
+    /// Only a quicker way to come near `end`: it stops at the first sign of a lost message or a lagging replica.
+    async fn read_in_bulk(&mut self, end: u64, reader: &mut (impl FnMut(Update<'_, R>) + Send)) -> Result<(), Error> {
+        let config = pull::Config {
+            deliver_policy: DeliverPolicy::ByStartSequence { start_sequence: self.sequence + 1 },
+            ack_policy: AckPolicy::None,
+            inactive_threshold: limits::JETSTREAM_TIMEOUT,
+            memory_storage: true,
+            num_replicas: 1,
+            ..Default::default()
+        };
+        let consumer = self.stream().create_consumer(config).await.map_err(store_error)?;
+        let (messages, bytes) = limits::FEED_BATCH;
+        let mut delivered = 0;
+        loop {
+            let before = delivered;
+            let batch = consumer.fetch().max_messages(messages).max_bytes(bytes).messages();
+            let mut batch = batch.await.map_err(store_error)?;
+            // A batch that has reached its bytes ends with an error.
+            while let Ok(Some(Ok(message))) = timeout(limits::JETSTREAM_TIMEOUT, batch.next()).await {
+                delivered += 1;
+                let info = message.info().ok().filter(|info| info.consumer_sequence == delivered);
+                let Some(sequence) = info.map(|info| info.stream_sequence) else { return Ok(()) };
+                self.take(sequence, message.message.subject, message.message.payload, reader);
+                if sequence >= end {
+                    return Ok(());
+                }
+            }
+            if delivered == before {
+                return Ok(());
+            }
+        }
+    }
+
+    fn take(&mut self, sequence: u64, subject: Subject, payload: Bytes, reader: &mut impl FnMut(Update<'_, R>)) {
+        let key = subject.strip_prefix(&self.bucket.store.prefix).unwrap_or_default();
+        let record = serde_json::from_slice(&payload)
+            .inspect_err(|cause| tracing::error!(bucket = R::NAME, key, %cause, "a damaged record is passed over"));
+        reader(Update::Written { key, record: record.ok(), revision: Revision(sequence) });
+        (self.sequence, self.last, self.count) = (sequence, Some((subject, payload)), self.count + 1);
+    }
+
+    fn stream(&self) -> &Stream {
+        &self.bucket.store.stream
+    }
+}

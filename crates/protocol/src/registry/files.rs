@@ -1,0 +1,112 @@
+use super::Service;
+use crate::Name;
+use bytes::Bytes;
+
+record! {
+    /// What the catalog says of a file that goes with a service.
+    Attachment {
+        /// The file's name.
+        name: String,
+        /// Its size.
+        bytes: u64,
+        /// The SHA-256 of its content, in hexadecimal.
+        sha256: String,
+    }
+}
+
+record! {
+    /// An attachment, whole.
+    #[derive(PartialEq)]
+    File {
+        /// Its name, with no folder.
+        name: String,
+        /// Its content, which JSON has in base64.
+        #[serde(with = "in_base64")]
+        content: Bytes,
+    }
+}
+
+operation! {
+    /// Attaches a file to a service, in place of any of the same name.
+    registry."attachment-add" for User -> Service;
+    AddAttachment {
+        /// The service.
+        service: Name,
+        /// The file.
+        file: File,
+    }
+    optional {
+        /// The group, if not `default`.
+        group: Option<Name>,
+    }
+}
+
+operation! {
+    /// Fetches an attachment.
+    registry."attachment-get" for User -> File;
+    GetAttachment {
+        /// The service.
+        service: Name,
+        /// The file's name.
+        name: String,
+    }
+    optional {
+        /// The group, if not `default`.
+        group: Option<Name>,
+    }
+}
+
+operation! {
+    /// Takes an attachment from a service.
+    registry."attachment-remove" for User -> Service;
+    RemoveAttachment {
+        /// The service.
+        service: Name,
+        /// The file's name.
+        name: String,
+    }
+    optional {
+        /// The group, if not `default`.
+        group: Option<Name>,
+    }
+}
+
+record! {
+    /// One file of a service's contract.
+    ContractFile {
+        /// Its XML.
+        text: String,
+        /// The names of all the contract's files, the WSDL's first.
+        files: Vec<String>,
+    }
+}
+
+operation! {
+    /// Fetches a service's WSDL as it was registered, or a file that it imports.
+    registry."service-contract" for User -> ContractFile;
+    GetContract {
+        /// The service.
+        service: Name,
+    }
+    optional {
+        /// The group, if not `default`.
+        group: Option<Name>,
+        /// The file, if not the WSDL itself.
+        file: Option<String>,
+    }
+}
+
+mod in_base64 {
+    use base64::{Engine, prelude::BASE64_STANDARD};
+    use bytes::Bytes;
+    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+
+    pub(super) fn serialize<S: Serializer>(bytes: &Bytes, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&BASE64_STANDARD.encode(bytes))
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Bytes, D::Error> {
+        let decoded = BASE64_STANDARD.decode(String::deserialize(deserializer)?);
+        decoded.map(Bytes::from).map_err(|cause| D::Error::custom(format!("`content` must be base64: {cause}")))
+    }
+}
