@@ -203,12 +203,9 @@ async fn a_topic_is_in_the_catalog_for_as_long_as_it_exists() {
         assert_mentions(&node.command(&["service", verb, TOPIC]).error().await.message, &["is a topic"]);
     }
     let tides = files.write("tides.wsdl", TIDES);
-    node.command(&["topic", "create", "tides", &tides]).json().await;
-    let operation = node.run("service show tides").await["operation"].take();
-    node.command(&["topic", "update", TOPIC, &tides, "--force", "--operation", operation.as_str().unwrap()])
-        .json()
-        .await;
-    assert_eq!(node.run("service show tsunami").await["operation"], operation);
+    node.command(&["topic", "create", "tides", &tides, "--operation", "Report"]).json().await;
+    node.command(&["topic", "update", TOPIC, &tides, "--force", "--operation", "Withdraw"]).json().await;
+    assert_eq!(node.run("service show tsunami").await["operation"], "Withdraw");
     node.run("topic remove tsunami").await;
     assert_eq!(node.names("service list").await, ["tides"]);
 

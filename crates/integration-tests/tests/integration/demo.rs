@@ -24,7 +24,7 @@ async fn after_the_tour_the_commands_that_it_suggests_work() {
     let story = demo.printed("tail tsunami").await;
     let at_radio = story.lines().filter(|line| line.contains("radio") && line.contains("got bulletin"));
     assert_eq!(Vec::from_iter(at_radio.map(|line| between(line, "bulletin ", " "))), ["1", "2", "3"]);
-    assert_mentions(&story, &["the transmitter has no power", "SOAP Fault"]);
+    assert_mentions(&story, &["the transmitter has no power", "SOAP Fault", "the nearest is hill-tower"]);
 
     let suggested = between(&story, " publish tsunami ", " --as buoy").trim_matches('\'');
     let publish = soapbox(&["publish", TOPIC, suggested, "--as", "buoy"]);
