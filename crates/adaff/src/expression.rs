@@ -234,6 +234,33 @@ mod tests {
     }
 
     #[test]
+    fn no_expression_panics() {
+        let words = "a b c d e a b c d e . . [ ] [] [* [? ( ) ) { } : , , | || && ! == < @ * & - 0 -1 -9 2147483647 \
+                     -2147483648 99999999999 `1` `1e308` ` ' 'é' \" \"é\" é ٣ -٣ ² \\ \n";
+        let words: Vec<_> = words.split(' ').collect();
+        let functions = "abs avg ceil contains ends_with floor join keys length map max max_by merge min min_by not_null \
+                         reverse sort sort_by starts_with sum to_array to_number to_string type values";
+        let arguments =
+            ["a", "b", "c", "d", "e", "f", "g", "@", "&a", "&@", "&to_string(@)", "`[]`", "a[::-1]", "a[-9:9]"];
+        let data =
+            json!({"a": [1e308, 1e308], "b": "é", "c": {"a": 1}, "d": [1, "a", null], "e": -1e308, "f": "1e999"});
+        let (data, mut rng, mut evaluated) = (Data::of(&data), fastrand::Rng::with_seed(1), 0);
+        let soup = Vec::from_iter(
+            (0..60_000).map(|_| String::from_iter((0..rng.u8(1..7)).map(|_| words[rng.usize(..words.len())]))),
+        );
+        let calls = functions.split(' ').flat_map(|function| {
+            let pairs =
+                arguments.iter().flat_map(move |one| arguments.map(|other| format!("{function}({one}, {other})")));
+            pairs.chain(arguments.map(|one| format!("{function}({one})"))).chain([format!("{function}()")])
+        });
+        for text in soup.into_iter().chain(calls) {
+            let outcome = std::panic::catch_unwind(|| Expression::parse(&text).map(|it| it.value(&data)).is_ok());
+            evaluated += u32::from(outcome.unwrap_or_else(|_| panic!("{text}")));
+        }
+        assert!(evaluated > 5_000);
+    }
+
+    #[test]
     fn what_could_not_be_evaluated_safely_is_refused() {
         let error = |text: &str| Expression::parse(text).unwrap_err();
         assert!(error(&format!("{}@", "[@, @] | ".repeat(20))).contains("copies"));

@@ -227,3 +227,17 @@ fn an_expression_that_cannot_be_worked_out_fails_its_activity() {
     assert_eq!((scene.sent.len(), &*scene.state()), (0, "failed: failed"));
     assert!(scene.engine.reason().unwrap().starts_with("a failed: `input` cannot be worked out"));
 }
+
+#[test]
+fn the_longest_chain_is_done_and_undone() {
+    let links: String =
+        (1..1_000).map(|place| format!("a{place} = {{task = 't', after = 'a{}'}}\n", place - 1)).collect();
+    let mut scene = Scene::new(&format!("name = 'p'\n[activity]\na0.task = 't'\n{links}"), "{}");
+    (0..999).for_each(|place| drop(scene.book(place, 1, 1)));
+    let mut sent = scene.refuse(999, 1);
+    for place in (0..999).rev() {
+        assert_eq!(sent, format!("t1 r.a{place}.1.restore"));
+        sent = scene.undo(place, Restore, None);
+    }
+    assert_eq!(scene.engine.status(), RunStatus::Failed);
+}

@@ -222,6 +222,9 @@ fn alarm(after: Duration, then: Element) -> Element {
 mod tests {
     use super::*;
     use crate::plan::tests::{ANY_FLIGHT, TRIP, plan};
+    use crate::simulation::{RandomProcess, RandomRequirement};
+    use soapbox_contract::{Bundle, Contract, Limits, Source};
+    use std::io::Write;
 
     fn operations(element: &Element, inside: &str, is_inside: bool) -> Vec<String> {
         let own = element.attributes.iter().filter(|(name, _)| is_inside && name == "operation");
@@ -237,6 +240,34 @@ mod tests {
         assert_eq!(operations(&document(r#"{"ignoreFailure": ["hotel"]}"#), "catchAll", false), ["run", "ignore"]);
         assert_eq!(operations(&document("{}"), "compensationHandler", false), ["restore"; 3]);
         assert_eq!(operations(&document(ANY_FLIGHT), "repeatUntil", false), ["abort", "rebind", "perform", "restore"]);
+    }
+
+    #[test]
+    #[expect(clippy::explicit_write, reason = "`eprintln!` is captured, and a skipped test must not pass in silence")]
+    fn every_plan_is_valid_against_the_standards_schema() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shared/schemas/ws-bpel_executable.xsd");
+        if !std::path::Path::new(path).exists() {
+            return writeln!(std::io::stderr(), "skipped the validation of WS-BPEL: there is no {path}").unwrap();
+        }
+        let read = |source: Source<'_>| match source {
+            Source::File(path) => std::fs::read(path),
+            Source::Url(_) => Err(std::io::Error::other("tests fetch nothing")),
+        };
+        let bundle = Bundle::gather_schema(path, "process", &[], Limits::default(), read).unwrap();
+        let mut schema = Contract::read(bundle, Limits::default()).unwrap().interface(None).unwrap().compile().unwrap();
+
+        let awkward = "name = '7'\ndeadline = '1500ms'\n[activity]\n-a.task = '1'\n\
+                       0 = {task = '-', after = '-a', when = \"'</if>&'\"}";
+        let mut rng = fastrand::Rng::with_seed(1);
+        let random = (0..30).map(|_| {
+            let process = RandomProcess::new(&mut rng, Duration::from_millis(250));
+            plan(&process.source("p"), &RandomRequirement::new(&mut rng, &process).json().to_string())
+        });
+        for plan in random.chain([plan(TRIP, ANY_FLIGHT), plan(awkward, r#"{"name": "<&", "bestTry": ["0"]}"#)]) {
+            let document = write(&plan.unwrap()).unwrap();
+            assert_eq!(schema.check(&document, &[]).unwrap().problems, [], "{document}");
+            assert_ne!(schema.check(&document.replace("catchAll", "catchSome"), &[]).unwrap().problems, []);
+        }
     }
 
     #[test]
