@@ -2,6 +2,7 @@
 
 pub mod fanout;
 pub mod pull_vs_push;
+pub mod rarity;
 mod site;
 pub mod units;
 mod vehicles;

@@ -24,6 +24,20 @@ pub struct Machine {
     pub optimised: bool,
 }
 
+impl Machine {
+    /// This one, with the server that `nats` is connected to.
+    pub(crate) fn of(nats: &async_nats::Client) -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Self { cores, nats: nats.server_info().version, optimised: !cfg!(debug_assertions) }
+    }
+}
+
+/// A new NATS server on a free port, and its store.
+pub(crate) async fn own_nats() -> Result<(NatsServer, TempDir)> {
+    let store = TempDir::with_prefix("soapbox-bench-")?;
+    Ok((NatsServer::start(&NatsBinary::find().await?, ([127, 0, 0, 1], 0).into(), store.path()).await?, store))
+}
+
 /// Both processes end when this is dropped.
 pub(crate) struct Site {
     node: Child,
@@ -44,9 +58,7 @@ impl Site {
         let (nats_url, own_nats) = match nats_url {
             Some(url) => (url.to_owned(), None),
             None => {
-                let store = TempDir::with_prefix("soapbox-bench-")?;
-                let nats =
-                    NatsServer::start(&NatsBinary::find().await?, ([127, 0, 0, 1], 0).into(), store.path()).await?;
+                let (nats, store) = own_nats().await?;
                 (nats.url(), Some((nats, store)))
             }
         };
@@ -65,8 +77,7 @@ impl Site {
     }
 
     pub(crate) fn machine(&self) -> Machine {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        Machine { cores, nats: self.admin.nats().server_info().version, optimised: !cfg!(debug_assertions) }
+        Machine::of(self.admin.nats())
     }
 
     /// The most memory that the node has had resident, in KB. Only Linux says.
@@ -90,7 +101,7 @@ pub(crate) fn require_connections(count: usize) -> Result<()> {
     let (needed, allowed) = (count as u64 + SPARE_FILES, soapbox_node::allow_open_files());
     ensure!(
         needed <= allowed,
-        "this run needs {needed} open files, and the system allows {allowed}: raise `ulimit -Hn`, or use fewer subscribers"
+        "this run needs {needed} open files, and the system allows {allowed}: raise `ulimit -Hn`, or run a smaller one"
     );
     Ok(())
 }

@@ -10,6 +10,7 @@ mod logging;
 mod output;
 mod signals;
 mod units;
+mod wsdl_folder;
 
 use clap::Parser;
 use failure::Failure;

@@ -22,3 +22,5 @@ pub(crate) const DEMO_STEP_TIMEOUT: Duration = Duration::from_secs(30);
 pub(crate) const DEMO_PAUSE: Duration = Duration::from_millis(1_500);
 /// What the demo's subscribers may have received and not yet shown.
 pub(crate) const DEMO_ARRIVALS: usize = 64;
+/// The files that `service import` has on their way at once: enough to keep a node busy, and each may be 64 MiB.
+pub(crate) const IMPORTS_IN_FLIGHT: usize = 16;

@@ -1,12 +1,14 @@
 //! The service registry.
 //!
 //! The `catalog` keeps tasks and services in JetStream. Each node follows it into its own storage `unit`s, from which
-//! `discovery` finds a task's services by their scores. `docs/registry.md` has the whole.
+//! `discovery` finds a task's services by their scores, and `search` finds them by their words.
+//! `docs/registry.md` has the whole.
 
 mod catalog;
 mod discovery;
 mod limits;
 mod refusal;
+pub mod search;
 mod unit;
 
 pub use catalog::Catalog;
@@ -32,16 +34,18 @@ pub struct Settings {
 pub struct Registry {
     catalog: Catalog,
     service: Service<Catalog>,
+    index: search::Index,
     upkeep: AbortOnDropHandle<()>,
 }
 
 impl Registry {
     /// Reads the catalog, and then starts answering requests. The topics in `directory` are kept in the catalog.
     pub async fn start(platform: Platform, settings: Settings, directory: Directory) -> Result<Self, Error> {
-        let catalog = Catalog::open(platform, settings).await?;
+        let catalog = Catalog::open(platform.clone(), settings).await?;
         let upkeep = AbortOnDropHandle::new(tokio::spawn(catalog::keep_up(catalog.clone(), directory)));
         let service = catalog::serve(&catalog).await?;
-        Ok(Self { catalog, service, upkeep })
+        let index = search::Index::start(&platform, catalog.clone()).await?;
+        Ok(Self { catalog, service, index, upkeep })
     }
 
     /// The catalog, for the other services of this node.
@@ -51,7 +55,7 @@ impl Registry {
 
     /// Finishes the requests in flight.
     pub async fn stop(self) {
-        self.service.stop().await;
+        tokio::join!(self.service.stop(), self.index.stop());
         self.upkeep.abort();
         if let Err(cause) = self.upkeep.await
             && cause.is_panic()

@@ -44,3 +44,28 @@ pub(crate) const TOPICS_INTERVAL: Duration = Duration::from_secs(10);
 pub(crate) const WRITE_TIMEOUT: Duration = Duration::from_secs(120);
 /// How often files are looked over. One that nothing has referred to between two looks is cleared away.
 pub(crate) const FILES_INTERVAL: Duration = Duration::from_secs(300);
+
+/// `f_max`: a term with more descriptions than this is popular, and its peer is sent no more of them.
+pub(crate) const RARE_TERM_DESCRIPTIONS: usize = 20;
+/// The popular terms that ride on a message: about as many as arise while word of one reaches 400 peers.
+pub(crate) const NEWS_TERMS: usize = 256;
+/// A widening query next asks this fraction of the peers that it has asked: few round trips, and few asked in vain.
+pub(crate) const WIDENING_DIVISOR: usize = 4;
+/// Ample for words that a person types. Each of their terms is looked for in every hit.
+pub(crate) const QUERY_BYTES: usize = 1_000;
+/// The descriptions that a home sends at once. A peer answers no search while it stores them.
+pub(crate) const PARCEL_DESCRIPTIONS: usize = 32;
+/// The requests of other peers that one works on at once. Most of them are waiting for it to settle.
+pub(crate) const PEER_REQUESTS: usize = 8_192;
+/// A peer that lets this pass twice running is struck off, which makes about the life of a lease.
+pub(crate) const PEER_TIMEOUT: Duration = Duration::from_millis(2_500);
+/// How long a peer works on before it says that it is behind: well before it would be taken for silent.
+pub(crate) const SETTLE_WAIT: Duration = Duration::from_secs(1);
+/// How long a search waits for a refill: enough to strike off a frozen node, and less than a node has to stop in.
+pub(crate) const REFILL_WAIT: Duration = Duration::from_secs(10);
+/// The pause before a peer that is behind is asked again.
+pub(crate) const REFILL_POLL: Duration = Duration::from_millis(20);
+/// How often an idle peer reads the roll, to learn that it was struck off while it was frozen or cut off.
+pub(crate) const ROLL_INTERVAL: Duration = Duration::from_secs(1);
+/// A node that stops waits this long to leave the roll. If it cannot, the others will find it silent.
+pub(crate) const LEAVE_TIMEOUT: Duration = Duration::from_secs(1);

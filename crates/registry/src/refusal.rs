@@ -8,6 +8,14 @@ pub(crate) fn bad(message: impl Display) -> Error {
     Error::new(ErrorCode::BadRequest, message)
 }
 
+/// How many services a find or a search is to give.
+pub(crate) fn checked_limit(asked: Option<usize>) -> Result<usize, Error> {
+    match asked.unwrap_or(limits::FOUND) {
+        limit @ 1..=limits::FOUND_MOST => Ok(limit),
+        limit => Err(bad(format!("the limit must be from 1 to {}, not {limit}", limits::FOUND_MOST))),
+    }
+}
+
 /// `problem`, and the name among `known` that is nearest to `name`; or all of them, if none is near and they are few.
 pub(crate) fn unknown<'a>(
     code: ErrorCode,

@@ -1,5 +1,6 @@
 mod fanout;
 mod pull_vs_push;
+mod rarity;
 mod units;
 
 use crate::failure::{Failure, Outcome};
@@ -19,6 +20,7 @@ enum Benchmark {
     Fanout(fanout::Args),
     PullVsPush(Box<pull_vs_push::Args>),
     Units(units::Args),
+    Rarity(rarity::Args),
 }
 
 impl Args {
@@ -31,6 +33,10 @@ impl Args {
                 () = stop => Err(failed("the benchmark was stopped")),
             },
             Benchmark::Units(args) => tokio::select! {
+                outcome = args.run(out) => outcome,
+                () = stop => Err(failed("the benchmark was stopped")),
+            },
+            Benchmark::Rarity(args) => tokio::select! {
                 outcome = args.run(out) => outcome,
                 () = stop => Err(failed("the benchmark was stopped")),
             },

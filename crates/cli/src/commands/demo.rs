@@ -1,5 +1,6 @@
 mod cast;
 mod discovery;
+mod search;
 mod tour;
 
 use crate::{failure::Outcome, output::Output, signals};
@@ -72,6 +73,7 @@ fn invite(out: Output, Urls { http, nats }: &Urls, folder: &Path) -> Outcome {
         format!("curl '{http}/soap/tsunami?wsdl'"),
         format!("{soapbox} subscriber list tsunami"),
         format!("{soapbox} service find siren --at-least reach_km=3"),
+        format!("{soapbox} service search warning"),
         format!("{soapbox} tail tsunami"),
     ];
     commands.iter().try_for_each(|command| out.line(format!("  {command}")))?;

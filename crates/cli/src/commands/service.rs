@@ -1,5 +1,7 @@
 mod find;
+mod import;
 mod register;
+mod search;
 
 use crate::failure::{Failure, Outcome};
 use crate::{connection::Connection, output::Output, units};
@@ -12,6 +14,7 @@ use std::collections::BTreeMap;
 use std::{fmt::Display, path::PathBuf, str::FromStr};
 
 pub(super) use find::table as ranked_table;
+pub(super) use search::table as hits_table;
 
 /// Register services in the catalog, and find them
 #[derive(Debug, clap::Args)]
@@ -26,7 +29,7 @@ pub(crate) struct Args {
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Group {
-    /// The group of the catalog [default: default]
+    /// The group of the catalog [default: default; a search covers all that you may read]
     #[arg(id = "group", long = "group", global = true, value_name = "GROUP")]
     pub(super) name: Option<Name>,
 }
@@ -34,7 +37,9 @@ pub(super) struct Group {
 #[derive(Debug, clap::Subcommand)]
 enum Verb {
     Register(Box<register::Args>),
+    Import(import::Args),
     Find(find::Args),
+    Search(search::Args),
     /// List the services, and the topics among them
     List {
         /// Only those that perform this task
@@ -100,6 +105,8 @@ impl Args {
         match self.verb {
             Verb::Register(args) => args.run(&client, group, out).await,
             Verb::Find(args) => args.run(&client, group, out).await,
+            Verb::Search(args) => args.run(&client, group, out).await,
+            Verb::Import(args) => args.run(&client, group, out).await,
             Verb::List { task } => {
                 let mut request = ListServices::new();
                 (request.group, request.task) = (group, task);

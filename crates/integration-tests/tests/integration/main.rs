@@ -17,6 +17,7 @@ mod owners;
 mod provider_sdk;
 mod pull_and_hybrid;
 mod pull_vs_push;
+mod search;
 mod subscriber_sdk;
 mod topics;
 mod typed_rust;

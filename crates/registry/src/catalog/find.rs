@@ -3,7 +3,7 @@
 use super::view::{Scales, View};
 use super::{Catalog, Id};
 use crate::discovery::{nearest_in, scale};
-use crate::{limits, refusal::bad};
+use crate::refusal::checked_limit;
 use soapbox_protocol::registry::{Find, Found, Miss, Nearest, Service, default_group};
 use soapbox_protocol::{Error, Name};
 use std::cmp::Reverse;
@@ -32,10 +32,7 @@ impl Catalog {
 impl View {
     /// Answers `request` from `groups`. It is refused only if none of them has the task.
     pub(super) fn find(&self, request: &Find, groups: &[Name]) -> Result<Found, Error> {
-        let limit = request.limit.unwrap_or(limits::FOUND);
-        if !(1..=limits::FOUND_MOST).contains(&limit) {
-            return Err(bad(format!("the limit must be from 1 to {}, not {limit}", limits::FOUND_MOST)));
-        }
+        let limit = checked_limit(request.limit)?;
         let (mut fields, mut missing) = (Vec::new(), None);
         for group in groups {
             match self.task(&Id::new(group, &request.task)) {

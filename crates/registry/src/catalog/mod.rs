@@ -44,12 +44,11 @@ struct Shared {
 
 /// What a follower of the catalog is told.
 #[derive(Debug, Clone, Copy)]
-#[allow(dead_code, reason = "for search")]
 pub(crate) enum Change<'a> {
     /// Forget all, as after a restore. What there is now follows.
     Reset,
-    /// A service has been registered, replaced or removed, by the write at `sequence`.
-    Service { old: Option<&'a Arc<Entry>>, new: Option<&'a Arc<Entry>>, sequence: u64 },
+    /// A service has been registered, replaced or removed.
+    Service { old: Option<&'a Arc<Entry>>, new: Option<&'a Arc<Entry>> },
 }
 
 impl Catalog {
@@ -137,15 +136,8 @@ impl Catalog {
         self.view().sequence
     }
 
-    /// Every service. One that has just expired is among them until its removal is read.
-    #[allow(dead_code, reason = "for search")]
-    pub(crate) fn entries(&self) -> Vec<Arc<Entry>> {
-        self.view().services.values().cloned().collect()
-    }
-
     /// Tells `follower` of every service, and then of each change in order, apart from renewals and attachments.
     /// It is called under the catalog's lock, so it must be quick and must not use the catalog.
-    #[allow(dead_code, reason = "for search")]
     pub(crate) fn follow(&self, follower: impl Fn(Change<'_>) + Send + Sync + 'static) {
         self.0.view.write().follow(Box::new(follower));
     }

@@ -77,7 +77,7 @@ impl View {
     }
 
     fn replay(&self, follower: &Follower) {
-        let added = |new| Change::Service { old: None, new: Some(new), sequence: self.sequence };
+        let added = |new| Change::Service { old: None, new: Some(new) };
         self.services.values().map(added).for_each(follower);
     }
 
@@ -114,7 +114,7 @@ impl View {
         }
         let is_news = old.as_ref().map(|old| old.registered) != new.as_ref().map(|new| new.registered);
         if is_news && self.doubted.is_none() {
-            let change = Change::Service { old: old.as_ref(), new: new.as_ref(), sequence: self.sequence };
+            let change = Change::Service { old: old.as_ref(), new: new.as_ref() };
             self.followers.iter().for_each(|follower| follower(change));
         }
     }

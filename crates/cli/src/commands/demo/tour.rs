@@ -96,6 +96,7 @@ impl<'a> Tour<'a> {
         self.say(format!("SOAP Fault: {refusal}"))?;
         let subscribers = self.show_subscribers_once(|one| one.pending == 0).await?;
         self.discover().await?;
+        self.search().await?;
         Ok(Summary { http: self.urls.http.clone(), nats_url: self.urls.nats.clone(), refusal, subscribers })
     }
 
