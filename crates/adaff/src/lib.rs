@@ -2,7 +2,7 @@
 //! Framework for Composite Web Services* by Kim, Lee, Kim and Kim.
 //!
 //! A designer's [`process`] and a user's [`requirement`] make a [`plan`], which the [`engine`] runs. None of those
-//! has a socket or a clock.
+//! has a socket or a clock. [`Adaff`] is the service around them.
 
 pub mod engine;
 pub mod expression;
@@ -11,5 +11,8 @@ mod limits;
 pub mod plan;
 pub mod process;
 pub mod requirement;
+mod service;
 pub mod simulation;
 mod source;
+
+pub use service::{Adaff, Settings};

@@ -64,3 +64,68 @@ pub(crate) const UNDO_FAILURES_TO_PARK: u32 = 5;
 
 /// After this many, about seven hours, an undo is left for a person. Every attempt stays in the journal.
 pub(crate) const UNDO_FAILURES_TO_STOP: u32 = 50;
+
+// The service
+
+/// How long a run is kept after its end: enough to look into last week's failure.
+pub(crate) const KEEP_RUNS: Duration = Duration::from_secs(7 * 24 * 3600);
+
+/// The shortest and the longest time between two looks for expired runs, which is otherwise a tenth of their life.
+pub(crate) const SWEEP_INTERVALS: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(600));
+
+/// The versions of one process that can still be started. They are stored in one record.
+pub(crate) const VERSIONS: usize = 200;
+
+/// The processes that a node keeps parsed.
+pub(crate) const PROCESSES_CACHED: usize = 256;
+
+/// How long a node goes by its copy of a process's versions, and so how long a change to them waits to answer.
+pub(crate) const PROCESS_TRUST: Duration = Duration::from_millis(250);
+
+/// How long a run goes by the node's copy of the catalog. A new run always asks whether that is up to date.
+pub(crate) const CATALOG_TRUST: Duration = Duration::from_millis(250);
+
+/// The runs that a node has in hand before it refuses to begin more. Its will names them all in one message.
+pub(crate) const RUNS_PER_NODE: usize = 10_000;
+
+/// How often a node stores its will, and looks for those of nodes that have gone.
+pub(crate) const WILL_INTERVAL: Duration = Duration::from_secs(1);
+
+/// What a page holds itself. More goes to the object store, so that a list of runs reads little.
+pub(crate) const PAGE_BYTES: usize = 64 << 10;
+
+/// The levels of an input or an output. The JSON reader takes 128, and a page puts a few around it.
+pub(crate) const VALUE_DEPTH: usize = 100;
+
+/// How long a write to the journal shows that the run is still this node's: less than the life of a lease.
+pub(crate) const WRITE_TRUST: Duration = Duration::from_secs(4);
+
+/// The pause before JetStream is asked again for what a run cannot do without.
+pub(crate) const STORE_PAUSE: Duration = Duration::from_millis(250);
+
+/// How many reads of JetStream one job has in flight.
+pub(crate) const READS_AT_ONCE: usize = 32;
+
+/// The longest that a request waits for a run or a provider: less than its caller waits for the answer.
+pub(crate) const ANSWER_WAIT: Duration = Duration::from_secs(20);
+
+/// How long a request waits for a run to have an owner: longer than a lease lasts, or a NATS cluster's election.
+pub(crate) const OWNER_WAIT: Duration = Duration::from_secs(15);
+
+/// How long an owner may take to answer: time for one write that is lost.
+pub(crate) const OWNER_TIMEOUT: Duration = Duration::from_secs(6);
+
+/// How often a request looks at a run that another node has.
+pub(crate) const OWNER_POLL: Duration = Duration::from_millis(50);
+
+/// How long a service that let a call time out ranks last.
+pub(crate) const SILENCE_MEMORY: Duration = Duration::from_secs(60);
+
+/// The subscriptions for providers' answers that a node keeps for later calls.
+pub(crate) const IDLE_LINES: usize = 1_024;
+
+/// How long a stopping node waits for the calls in flight.
+pub(crate) const STOP_PATIENCE: Duration = Duration::from_secs(10);
+
+/// How long it then takes to store its will. A node is gone within 15 seconds.
+pub(crate) const LEAVE_TIMEOUT: Duration = Duration::from_secs(1);

@@ -24,3 +24,11 @@ pub(crate) const DEMO_PAUSE: Duration = Duration::from_millis(1_500);
 pub(crate) const DEMO_ARRIVALS: usize = 64;
 /// The files that `service import` has on their way at once: enough to keep a node busy, and each may be 64 MiB.
 pub(crate) const IMPORTS_IN_FLIGHT: usize = 16;
+/// How long one request waits for a run's end. Twice this is lost on a node that dies meanwhile.
+pub(crate) const RUN_WAIT: Duration = Duration::from_secs(5);
+/// How long a wait for a run outlasts its node: enough for a restart.
+pub(crate) const RUN_PATIENCE: Duration = Duration::from_secs(60);
+/// How often it asks meanwhile.
+pub(crate) const RUN_POLL: Duration = Duration::from_millis(250);
+/// How much of an activity's output or error a table shows. `--json` has all.
+pub(crate) const RESULT_SHOWN_BYTES: usize = 100;

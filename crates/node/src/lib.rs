@@ -10,3 +10,4 @@ mod ports;
 pub use nats::{NatsBinary, NatsServer};
 pub use node::{Nats, Node, Settings};
 pub use open_files::allow_open_files;
+pub use soapbox_adaff::Settings as RunSettings;

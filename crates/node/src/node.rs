@@ -1,6 +1,8 @@
 //! Starting a node's parts in order, and stopping them in reverse.
 
+use crate::RunSettings;
 use crate::{folder, limits, nats::Supervisor, ports::Port};
+use soapbox_adaff::Adaff;
 use soapbox_broker::Broker;
 use soapbox_contract::Limits;
 use soapbox_gateway::Gateway;
@@ -22,6 +24,8 @@ pub struct Settings {
     pub replicas: usize,
     /// The bounds on messages and contracts.
     pub limits: Limits,
+    /// The bounds on processes and runs.
+    pub runs: RunSettings,
     /// The largest attachment of a service, if not 64 MiB.
     pub attachment_bytes: Option<usize>,
 }
@@ -45,7 +49,14 @@ impl Settings {
     pub fn on_free_ports(data_dir: &Path) -> Self {
         let any = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
         let nats = Nats::Embedded { listen: any, data_dir: data_dir.to_owned() };
-        Self { http: any, nats, replicas: 1, limits: Limits::default(), attachment_bytes: None }
+        Self {
+            http: any,
+            nats,
+            replicas: 1,
+            limits: Limits::default(),
+            runs: RunSettings::default(),
+            attachment_bytes: None,
+        }
     }
 }
 
@@ -56,6 +67,7 @@ pub struct Node {
     gateway: Gateway,
     broker: Broker,
     registry: Registry,
+    adaff: Adaff,
     platform: Platform,
     embedded: Option<Embedded>,
 }
@@ -68,7 +80,7 @@ struct Embedded {
 impl Node {
     /// Returns once it can serve.
     pub async fn start(settings: Settings) -> Result<Self, Error> {
-        let Settings { http, nats, replicas, limits, attachment_bytes } = settings;
+        let Settings { http, nats, replicas, limits, runs, attachment_bytes } = settings;
         crate::allow_open_files();
         // Before anything that takes long or leaves files behind.
         let listener = Port::HTTP.bind(http).await?;
@@ -85,8 +97,9 @@ impl Node {
         let attachment_bytes = attachment_bytes.unwrap_or(soapbox_registry::ATTACHMENT_BYTES);
         let bounds = soapbox_registry::Settings { contracts: limits, attachment_bytes };
         let registry = Registry::start(platform.clone(), bounds, broker.directory()).await?;
+        let adaff = Adaff::start(platform.clone(), registry.catalog().clone(), limits, runs).await?;
         let gateway = Gateway::start(listener, platform.clone(), limits);
-        Ok(Self { http, nats_url, gateway, broker, registry, platform, embedded })
+        Ok(Self { http, nats_url, gateway, broker, registry, adaff, platform, embedded })
     }
 
     /// Where it takes HTTP, with no slash at the end.
@@ -116,7 +129,7 @@ impl Node {
     pub async fn stop(self) {
         let in_order = async move {
             self.gateway.stop().await;
-            tokio::join!(self.broker.stop(), self.registry.stop());
+            tokio::join!(self.broker.stop(), self.registry.stop(), self.adaff.stop());
             self.platform.close().await;
             if let Some(embedded) = self.embedded {
                 // Left open, the connection would warn that it has lost its server.

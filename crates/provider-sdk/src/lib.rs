@@ -17,6 +17,8 @@
 //! A provider's messages are stored in the order in which it was given them. Every message has an id, so while the
 //! node or NATS is away the SDK can send it again without its being stored twice.
 //!
+//! To perform a task for processes instead, implement [`Performer`] and start an [`Offer`].
+//!
 //! # Errors
 //!
 //! | [`ErrorCode`] | The message |
@@ -28,10 +30,12 @@
 mod hold;
 mod limits;
 mod message;
+mod offer;
 mod pipeline;
 mod provider;
 
 pub use hold::Served;
 pub use message::Message;
+pub use offer::{Failure, Offer, Performer};
 pub use provider::{Builder, Pending, Provider};
 pub use soapbox_protocol::{Error, ErrorCode, broker::Receipt, registry};

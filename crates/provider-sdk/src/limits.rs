@@ -22,3 +22,11 @@ pub(crate) const HOLD_BYTES: usize = 256 << 20;
 pub(crate) const SETTLE_POLL: Duration = Duration::from_millis(100);
 /// How often one that is not waiting asks, while it holds anything.
 pub(crate) const SETTLE_INTERVAL: Duration = Duration::from_secs(5);
+/// The calls that an offer performs at once. Further ones are refused, so that another service can be tried.
+pub(crate) const CALLS_IN_HAND: usize = 4_096;
+/// What an offer remembers of its calls: some 200,000 small ones.
+pub(crate) const LEDGER_BYTES: usize = 64 << 20;
+/// What a call counts as on top of its key and its output.
+pub(crate) const CALL_OVERHEAD_BYTES: usize = 256;
+/// How long an offer that stops waits for its last answers to leave.
+pub(crate) const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);

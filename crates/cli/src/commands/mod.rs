@@ -6,8 +6,10 @@
 mod bench;
 mod contract;
 mod demo;
+mod process;
 mod publish;
 mod publisher;
+mod run;
 mod serve;
 mod service;
 mod subscriber;
@@ -41,6 +43,8 @@ commands! {
     Subscriber: subscriber,
     Publish: publish,
     Tail: tail,
+    Process: process,
+    Run: run,
     Contract: contract,
     Task: task,
     Service: service,

@@ -1,8 +1,8 @@
 use crate::{failure::Outcome, limits, output::Output, signals, units};
 use soapbox_contract::Limits;
-use soapbox_node::{Nats, Node, Settings};
+use soapbox_node::{Nats, Node, RunSettings, Settings};
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::{path::PathBuf, pin::pin};
+use std::{path::PathBuf, pin::pin, time::Duration};
 
 /// Run a node, until SIGTERM or Ctrl-C
 #[derive(Debug, clap::Args)]
@@ -31,6 +31,12 @@ pub(crate) struct Args {
     /// The largest file to attach to a service, up to 100MiB [default: 64MiB]
     #[arg(long, value_name = "SIZE", value_parser = attachment_size)]
     max_attachment_size: Option<usize>,
+    /// How long a run is kept after its end. Of several nodes' settings the shortest holds [default: 7d]
+    #[arg(long, value_name = "DURATION", value_parser = units::parse_duration)]
+    keep_runs: Option<Duration>,
+    /// The most activities that a process may have [default: 1000]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    max_activities: Option<u16>,
 }
 
 impl Args {
@@ -65,11 +71,15 @@ impl Args {
         let mut limits = Limits::default();
         limits.message_bytes = self.max_message_size.unwrap_or(limits.message_bytes);
         limits.depth = self.max_depth.map_or(limits.depth, usize::from);
+        let mut runs = RunSettings::default();
+        runs.keep_runs = self.keep_runs.unwrap_or(runs.keep_runs);
+        runs.activities = self.max_activities.map_or(runs.activities, usize::from);
         Settings {
             http: self.http,
             nats,
             replicas: self.replicas.unwrap_or(1).into(),
             limits,
+            runs,
             attachment_bytes: self.max_attachment_size,
         }
     }

@@ -18,6 +18,7 @@ mod provider_sdk;
 mod pull_and_hybrid;
 mod pull_vs_push;
 mod search;
+mod runs;
 mod subscriber_sdk;
 mod topics;
 mod typed_rust;

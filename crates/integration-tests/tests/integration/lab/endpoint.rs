@@ -7,7 +7,7 @@ use bytes::Bytes;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use tokio::net::TcpListener;
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 /// One request, as it came.
 #[derive(Debug, Clone)]
@@ -35,11 +35,12 @@ pub(crate) struct Reply {
     headers: Vec<(String, String)>,
     body: Vec<u8>,
     delay: Duration,
+    gate: Option<CancellationToken>,
 }
 
 impl Reply {
     pub(crate) fn new(status: u16, body: impl Into<Vec<u8>>) -> Self {
-        Self { status, headers: Vec::new(), body: body.into(), delay: Duration::ZERO }
+        Self { status, headers: Vec::new(), body: body.into(), delay: Duration::ZERO, gate: None }
     }
 
     pub(crate) fn header(mut self, name: &str, value: &str) -> Self {
@@ -50,6 +51,11 @@ impl Reply {
     /// Makes it slow, or with `Duration::MAX` makes it hang.
     pub(crate) fn after(self, delay: Duration) -> Self {
         Self { delay, ..self }
+    }
+
+    /// Holds it back until `gate` is cancelled.
+    pub(crate) fn once(self, gate: &CancellationToken) -> Self {
+        Self { gate: Some(gate.clone()), ..self }
     }
 }
 
@@ -83,6 +89,9 @@ impl Endpoint {
             };
             if !reply.delay.is_zero() {
                 tokio::time::sleep(reply.delay).await;
+            }
+            if let Some(gate) = &reply.gate {
+                gate.cancelled().await;
             }
             let head = Response::builder().status(reply.status);
             let head = reply.headers.into_iter().fold(head, |head, (name, value)| head.header(name, value));

@@ -1,0 +1,246 @@
+//! The journal of all runs: one stream, with no consumers.
+//!
+//! A run's first page is on `soapbox.v1.journal.run.ID`, and the others on `soapbox.v1.journal.step.SEQUENCE`, where
+//! the sequence is that of the first. Each is written only if its subject still ends where its writer thinks. So an id
+//! is started once, and of two nodes that think they own a run only one gets to act.
+
+mod page;
+
+pub(super) use page::{Content, Heading, Opening, Page, Standing};
+
+use crate::limits;
+use async_nats::jetstream::context::PublishErrorKind;
+use async_nats::jetstream::message::{PublishMessage, StreamMessage};
+use async_nats::jetstream::stream::{Config, LastRawMessageErrorKind, RawMessageBuilder, Stream};
+use bytes::Bytes;
+use page::Stored;
+use serde_json::{Value, json, value::to_raw_value};
+use soapbox_platform::{Objects, Platform, store_error};
+use soapbox_protocol::wire::{self, chunks};
+use soapbox_protocol::{Error, ErrorCode, Name};
+
+const STREAM: &str = "soapbox_journal_v1";
+
+pub(super) struct Journal {
+    platform: Platform,
+    stream: Stream<()>,
+    files: Objects,
+}
+
+/// Where a run's next page goes. The default is for a run that has none.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Place {
+    first: u64,
+    /// The sequence of the last page, unless that is the first.
+    last: u64,
+}
+
+/// A run's first page.
+pub(super) struct Head {
+    pub(super) sequence: u64,
+    pub(super) heading: Heading,
+    pub(super) page: Page,
+}
+
+/// A run's first and last pages.
+pub(super) struct Covers {
+    pub(super) head: Head,
+    last: Option<(u64, Page)>,
+}
+
+impl Covers {
+    pub(super) fn last(&self) -> &Page {
+        self.last.as_ref().map_or(&self.head.page, |(_, page)| page)
+    }
+
+    pub(super) fn place(&self) -> Place {
+        Place { first: self.head.sequence, last: self.last.as_ref().map_or(0, |(sequence, _)| *sequence) }
+    }
+}
+
+impl Journal {
+    pub(super) async fn open(platform: &Platform) -> Result<Self, Error> {
+        let subjects = vec![head_subject("*"), step_subject("*")];
+        platform.ensure_stream(Config { name: STREAM.to_owned(), subjects, ..Config::default() }).await?;
+        let files = Objects::named(platform, "soapbox_journal_files_v1".to_owned());
+        files.create().await?;
+        let stream = platform.jetstream().get_stream_no_info(STREAM).await.map_err(store_error)?;
+        Ok(Self { platform: platform.clone(), stream, files })
+    }
+
+    /// The sequence of the last page of any run.
+    pub(super) async fn end(&self) -> Result<u64, Error> {
+        Ok(self.stream.get_info().await.map_err(store_error)?.state.last_sequence)
+    }
+
+    /// Makes the page that goes at `place`.
+    pub(super) async fn compose(
+        &self,
+        place: Place,
+        heading: &Heading,
+        standing: &Standing,
+        content: &Content,
+    ) -> Result<Bytes, Error> {
+        let json = to_raw_value(content).map_err(|cause| Error::new(ErrorCode::Internal, cause))?;
+        let content = if json.get().len() <= limits::PAGE_BYTES.min(chunks::size(self.platform.nats()) / 2) {
+            Stored::Inline(json)
+        } else {
+            let name = wire::unique_token();
+            Box::pin(self.files.put(&name, json.get().as_bytes())).await?;
+            Stored::File(name)
+        };
+        let (runner, heading) = (self.platform.node().to_owned(), (place.first == 0).then(|| heading.clone()));
+        wire::to_json(&Page { runner, standing: standing.clone(), heading, previous: place.last, content })
+    }
+
+    /// Writes a page, and gives back the place for the next. `None` means that another node has written first.
+    ///
+    /// After an error the page may have been stored. It is safe to try again with the same.
+    pub(super) async fn append(&self, id: &Name, place: Place, page: Bytes) -> Result<Option<Place>, Error> {
+        let subject = if place.first == 0 { head_subject(id) } else { step_subject(place.first) };
+        let message = PublishMessage::build().payload(page.clone()).expected_last_subject_sequence(place.last);
+        let sent = self.platform.jetstream().send_publish(subject.clone(), message).await.map_err(store_error)?;
+        let sequence = match sent.await {
+            Ok(receipt) => receipt.sequence,
+            Err(cause) if cause.kind() == PublishErrorKind::WrongLastSequence => {
+                match Box::pin(self.ask(|ask| ask.last_by_subject(subject))).await? {
+                    Some(last) if last.payload == page => last.sequence,
+                    _ => return Ok(None),
+                }
+            }
+            Err(cause) => return Err(store_error(cause)),
+        };
+        Ok(Some(if place.first == 0 { Place { first: sequence, last: 0 } } else { Place { last: sequence, ..place } }))
+    }
+
+    pub(super) async fn head(&self, id: &Name) -> Result<Option<Head>, Error> {
+        self.ask(|ask| ask.last_by_subject(head_subject(id))).await?.map(|message| head(&message)).transpose()
+    }
+
+    /// The first run to begin after `sequence`.
+    pub(super) async fn head_after(&self, mut sequence: u64) -> Result<Option<Head>, Error> {
+        while let Some(message) =
+            self.ask(|ask| ask.sequence(sequence.saturating_add(1)).next_by_subject(head_subject("*"))).await?
+        {
+            match head(&message) {
+                Ok(head) => return Ok(Some(head)),
+                Err(error) => tracing::error!(%error, "a run is passed over"),
+            }
+            sequence = message.sequence;
+        }
+        Ok(None)
+    }
+
+    pub(super) async fn covers(&self, head: Head) -> Result<Covers, Error> {
+        let last = self.ask(|ask| ask.last_by_subject(step_subject(head.sequence))).await?;
+        Ok(Covers { head, last: last.map(|last| page(&last).map(|page| (last.sequence, page))).transpose()? })
+    }
+
+    pub(super) async fn find(&self, id: &Name) -> Result<Covers, Error> {
+        self.covers(self.head(id).await?.ok_or_else(|| unknown(id))?).await
+    }
+
+    /// All that the run's pages hold, up to the last of `covers`.
+    pub(super) async fn read(&self, covers: &Covers) -> Result<Content, Error> {
+        let mut whole = self.content(&covers.head.page).await?;
+        let between = self.between(covers).await?;
+        for (_, page) in between.iter().rev().chain(&covers.last) {
+            whole.entries.extend(self.content(page).await?.entries);
+        }
+        Ok(whole)
+    }
+
+    /// Removes a run that is closed.
+    pub(super) async fn erase(&self, covers: &Covers) -> Result<(), Error> {
+        let between = self.between(covers).await?;
+        let steps = between.iter().chain(&covers.last).map(|(sequence, page)| (*sequence, page));
+        let mut files = Vec::new();
+        // The first page goes first: with only its end missing, a run would seem to have work left.
+        for (sequence, page) in [(covers.head.sequence, &covers.head.page)].into_iter().chain(steps).collect::<Vec<_>>()
+        {
+            // The library's own request has the server overwrite the message, which rewrites a block each time.
+            let (subject, request) =
+                (format!("STREAM.MSG.DELETE.{STREAM}"), json!({"seq": sequence, "no_erase": true}));
+            let answer: Value = self.platform.jetstream().request(subject, &request).await.map_err(store_error)?;
+            if answer["success"] != true && self.ask(|ask| ask.sequence(sequence)).await?.is_some() {
+                let text = format!("JetStream will not remove a page of the journal: {}", answer["error"]);
+                return Err(Error::new(ErrorCode::Unavailable, text));
+            }
+            if let Stored::File(name) = &page.content {
+                files.push(name.as_str());
+            }
+        }
+        if files.is_empty() { Ok(()) } else { self.files.remove_where(|name| files.contains(&name)).await }
+    }
+
+    /// Drops what lies before the oldest run, which is whatever an interrupted removal has left.
+    pub(super) async fn trim(&self) -> Result<(), Error> {
+        let state = self.stream.get_info().await.map_err(store_error)?.state;
+        let oldest = self.ask(|ask| ask.sequence(1).next_by_subject(head_subject("*"))).await?;
+        let keep_from = oldest.map_or(state.last_sequence + 1, |head| head.sequence);
+        // A purge up to sequence 1 would mean all.
+        if keep_from > state.first_sequence.max(1) {
+            self.stream.purge().sequence(keep_from).await.map_err(store_error)?;
+        }
+        Ok(())
+    }
+
+    /// The pages between the covers, last first.
+    async fn between(&self, covers: &Covers) -> Result<Vec<(u64, Page)>, Error> {
+        let (mut pages, mut sequence) = (Vec::new(), covers.last().previous);
+        while sequence != 0 {
+            let message = self.ask(|ask| ask.sequence(sequence)).await?;
+            let page = page(&message.ok_or_else(|| unknown(&covers.head.heading.id))?)?;
+            let previous = page.previous.min(sequence - 1);
+            pages.push((sequence, page));
+            sequence = previous;
+        }
+        Ok(pages)
+    }
+
+    async fn content(&self, page: &Page) -> Result<Content, Error> {
+        let content = match &page.content {
+            Stored::Inline(json) => serde_json::from_str(json.get()),
+            Stored::File(name) => serde_json::from_slice(&self.files.get(name).await?),
+        };
+        content.map_err(|cause| Error::new(ErrorCode::Internal, format!("the run's journal is damaged: {cause}")))
+    }
+
+    /// Asks the stream's leader, whose answer reflects every write that was acknowledged.
+    async fn ask(
+        &self,
+        which: impl FnOnce(RawMessageBuilder) -> RawMessageBuilder,
+    ) -> Result<Option<StreamMessage>, Error> {
+        match which(self.stream.raw_message_builder()).send().await {
+            Ok(message) => Ok(Some(message)),
+            Err(cause) if cause.kind() == LastRawMessageErrorKind::NoMessageFound => Ok(None),
+            Err(cause) => Err(store_error(cause)),
+        }
+    }
+}
+
+fn unknown(id: &Name) -> Error {
+    Error::new(ErrorCode::NotFound, format!("there is no run {id}, or it has expired"))
+}
+
+fn head_subject(id: &str) -> String {
+    format!("soapbox.v1.journal.run.{id}")
+}
+
+fn step_subject(first: impl std::fmt::Display) -> String {
+    format!("soapbox.v1.journal.step.{first}")
+}
+
+fn page(message: &StreamMessage) -> Result<Page, Error> {
+    serde_json::from_slice(&message.payload).map_err(|cause| damaged(message, cause))
+}
+
+fn head(message: &StreamMessage) -> Result<Head, Error> {
+    let mut page = page(message)?;
+    let heading = page.heading.take().ok_or_else(|| damaged(message, "it has no heading"))?;
+    Ok(Head { sequence: message.sequence, heading, page })
+}
+
+fn damaged(message: &StreamMessage, cause: impl std::fmt::Display) -> Error {
+    Error::new(ErrorCode::Internal, format!("message {} of the stream {STREAM} is damaged: {cause}", message.sequence))
+}
