@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use soapbox_node::{NatsBinary, NatsServer};
-use soapbox_protocol::Client;
+use soapbox_protocol::{Client, Credentials, Token, access::AddUser};
 use std::process::Stdio;
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader};
@@ -45,16 +45,21 @@ pub(crate) struct Site {
     pub(crate) nats_url: String,
     pub(crate) http_url: String,
     pub(crate) admin: Client,
+    /// The data folder of a node that runs with `--auth`, and so with a NATS server of its own.
+    guarded: Option<TempDir>,
+}
+
+/// What a node prints once it can serve.
+#[derive(Deserialize)]
+struct Ready {
+    http: String,
+    nats_url: Option<String>,
+    token: Option<Token>,
 }
 
 impl Site {
     /// Starts this very program as a node: on the server at `nats_url`, or else on a new one.
     pub(crate) async fn start(nats_url: Option<&str>) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Ready {
-            http: String,
-        }
-
         let (nats_url, own_nats) = match nats_url {
             Some(url) => (url.to_owned(), None),
             None => {
@@ -63,17 +68,28 @@ impl Site {
             }
         };
         let admin = Client::connect(&nats_url, "admin".parse()?).await?;
-        let mut node = Command::new(std::env::current_exe()?)
-            .args(["serve", "--json", "--http", "127.0.0.1:0", "--nats-url", &nats_url])
-            .env("SOAPBOX_LOG", "error")
-            .stdin(Stdio::null())
-            .stdout(Stdio::piped())
-            .kill_on_drop(true)
-            .spawn()?;
-        let line = BufReader::new(node.stdout.take().context("the node has no output")?).lines().next_line().await?;
-        let line = line.unwrap_or_default();
-        let ready: Ready = serde_json::from_str(&line).with_context(|| format!("the node did not start: {line}"))?;
-        Ok(Self { node, own_nats, nats_url, http_url: ready.http, admin })
+        let (node, ready) = serve(&["--nats-url", &nats_url]).await?;
+        Ok(Self { node, own_nats, nats_url, http_url: ready.http, admin, guarded: None })
+    }
+
+    /// The same with `--auth`, on the node's embedded server.
+    pub(crate) async fn start_guarded() -> Result<Self> {
+        let data = TempDir::with_prefix("soapbox-bench-")?;
+        let folder = data.path().to_str().context("the temporary folder's name is not UTF-8")?;
+        let flags = ["--auth", "--allow-network", "127.0.0.1", "--nats-listen", "127.0.0.1:0", "--data-dir", folder];
+        let (node, ready) = serve(&flags).await?;
+        let (nats_url, token) = ready.nats_url.zip(ready.token).context("the node gave no token")?;
+        let admin = Client::connect_with(&nats_url, "admin".parse()?, &Credentials::with_token(token)).await?;
+        Ok(Self { node, own_nats: None, nats_url, http_url: ready.http, admin, guarded: Some(data) })
+    }
+
+    pub(crate) fn has_auth(&self) -> bool {
+        self.guarded.is_some()
+    }
+
+    /// Adds a user, and gives back their token.
+    pub(crate) async fn add_user(&self, name: &str) -> Result<Token> {
+        self.admin.call(&AddUser::new(name.parse()?)).await?.token.context("the new user has no token")
     }
 
     pub(crate) fn machine(&self) -> Machine {
@@ -92,8 +108,29 @@ impl Site {
         if let Some((nats, _store)) = self.own_nats {
             nats.kill().await;
         }
+        if let Some(data) = self.guarded {
+            // An embedded server follows its node, and holds a lock on its log until it has.
+            let log = std::fs::File::open(data.path().join("nats/nats-server.log"))?;
+            tokio::task::spawn_blocking(move || log.lock()).await??;
+        }
         Ok(())
     }
+}
+
+async fn serve(flags: &[&str]) -> Result<(Child, Ready)> {
+    let mut node = Command::new(std::env::current_exe()?)
+        .args(["serve", "--json", "--http", "127.0.0.1:0"])
+        .args(flags)
+        .env("SOAPBOX_LOG", "error")
+        .env_remove("SOAPBOX_TOKEN")
+        .env_remove("SOAPBOX_NODE_PASSWORD")
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .kill_on_drop(true)
+        .spawn()?;
+    let line = BufReader::new(node.stdout.take().context("the node has no output")?).lines().next_line().await?;
+    let line = line.unwrap_or_default();
+    Ok((node, serde_json::from_str(&line).with_context(|| format!("the node did not start: {line}"))?))
 }
 
 /// Refuses, before a run starts, more connections than the machine allows.

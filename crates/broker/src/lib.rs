@@ -14,8 +14,10 @@ mod owner;
 mod publish;
 mod render;
 mod topics;
+mod users;
 
 pub use directory::{Directory, Listed};
+pub use users::Audiences;
 
 use soapbox_platform::{HttpClient, Platform, Service, Workers};
 use soapbox_protocol::Error;
@@ -52,7 +54,7 @@ impl Broker {
             lanes: publish::Lanes::new(),
             books: owner::Books::open(&platform).await?,
             notices: directory::Notices::new(),
-            http: HttpClient::new()?,
+            http: platform.http().clone(),
             stopping: CancellationToken::new(),
             platform,
         });
@@ -64,6 +66,11 @@ impl Broker {
     /// Its topics, for the registry.
     pub fn directory(&self) -> Directory {
         Directory(Arc::clone(&self.state))
+    }
+
+    /// Who subscribes to what.
+    pub fn audiences(&self) -> Audiences {
+        Audiences(Arc::clone(&self.state))
     }
 
     /// Finishes the requests and calls in flight, stores the cursors and gives up the topics. It takes at most 12 s.

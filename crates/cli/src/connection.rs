@@ -1,8 +1,8 @@
 //! The arguments of every command that talks to a node.
 
 use crate::failure::Outcome;
-use async_nats::ConnectOptions;
-use soapbox_protocol::{Client, Name, wire::subjects};
+use soapbox_protocol::{Client, Credentials, Name, Token};
+use std::path::PathBuf;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Connection")]
@@ -14,19 +14,22 @@ pub(crate) struct Connection {
     /// The user to act as
     #[arg(long = "as", global = true, value_name = "USER", env = "SOAPBOX_USER", default_value = "admin")]
     pub(crate) caller: Name,
-    /// That user's password, if the NATS server asks for one
+    /// That user's token, for a node that runs with --auth
     #[arg(long, global = true, env = "SOAPBOX_TOKEN", hide_env_values = true)]
-    token: Option<String>,
+    token: Option<Token>,
+    /// Require TLS, and trust the authorities in this PEM file in place of the system's
+    #[arg(long, global = true, value_name = "FILE", env = "SOAPBOX_TLS_CA")]
+    tls_ca: Option<PathBuf>,
 }
 
 impl Connection {
+    pub(crate) fn credentials(&self) -> Credentials {
+        let mut credentials = Credentials::default();
+        (credentials.token, credentials.tls_ca) = (self.token.clone(), self.tls_ca.clone());
+        credentials
+    }
+
     pub(crate) async fn client(&self) -> Outcome<Client> {
-        let user = self.caller.clone();
-        let options = ConnectOptions::new().name(format!("soapbox command {user}"));
-        let mut options = options.custom_inbox_prefix(subjects::inbox(&user));
-        if let Some(token) = &self.token {
-            options = options.user_and_password(user.to_string(), token.clone());
-        }
-        Ok(Client::new(Client::dial(&self.nats_url, options).await?, user))
+        Ok(Client::connect_with(&self.nats_url, self.caller.clone(), &self.credentials()).await?)
     }
 }

@@ -48,7 +48,7 @@ pub use crate::interface::Interface;
 pub use crate::json::is_json;
 pub use crate::limits::Limits;
 pub use crate::schema::{Checked, Schema};
-pub use crate::soap::{Blame, Message, SoapVersion, certain_fault_reason, fault_reason};
+pub use crate::soap::{Blame, Message, SoapVersion, certain_fault_reason, fault_reason, username_token};
 pub use crate::text::{charset, decode};
 pub use crate::words::{Place, Words, terms};
 pub use crate::wsdl::{Operation, Style};

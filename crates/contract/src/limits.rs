@@ -49,6 +49,9 @@ pub(crate) const QUOTED_CHARS: usize = 80;
 /// How much of a Fault's reason, or of the validator's own explanation, is kept.
 pub(crate) const REASON_CHARS: usize = 500;
 
+/// How far into an envelope its credentials are looked for. Anybody can make a node read this much.
+pub(crate) const SECURITY_BYTES: usize = 64 << 10;
+
 /// How many alternatives an error lists.
 pub(crate) const LISTED: usize = 12;
 

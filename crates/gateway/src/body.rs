@@ -29,7 +29,7 @@ impl Bodies {
         let outcome = if is_announced_too_large { Err(self.too_large()) } else { self.receive(&mut body).await };
         // One who asks before sending has sent nothing yet, and reading would tell them to go ahead.
         if outcome.is_err() && !(is_announced_too_large && headers.contains_key(header::EXPECT)) {
-            let _ = timeout(limits::LINGER, async { while let Some(Ok(_)) = body.frame().await {} }).await;
+            discard(body).await;
         }
         let sent = outcome?;
         let encoding = headers.get(header::CONTENT_ENCODING).map(|name| name.as_bytes().to_ascii_lowercase());
@@ -77,6 +77,11 @@ impl Bodies {
         let advice = "Split it, or start the node with a larger --max-message-size";
         Error::new(ErrorCode::TooLarge, format!("the message is larger than the limit of {limit} bytes. {advice}"))
     }
+}
+
+/// Reads on for a moment and keeps nothing, so that a caller who is refused gets to hear why.
+pub(crate) async fn discard(mut body: Body) {
+    let _ = timeout(limits::LINGER, async { while let Some(Ok(_)) = body.frame().await {} }).await;
 }
 
 /// Takes room as it grows, so that a caller who announces much and sends little holds nothing.

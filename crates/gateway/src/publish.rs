@@ -1,21 +1,21 @@
 //! From an HTTP request to a receipt: what SOAP and REST have in common.
 
-use crate::routes::{self, Context};
+use crate::routes;
 use axum::http::{HeaderMap, header, request::Parts};
 use bytes::Bytes;
 use soapbox_protocol::broker::{Publication, Receipt};
 use soapbox_protocol::wire::headers::{TRACEPARENT, TRACESTATE};
-use soapbox_protocol::{Error, ErrorCode};
+use soapbox_protocol::{Client, Error, ErrorCode};
 
 const IDEMPOTENCY_KEY: &str = "Idempotency-Key";
 
 pub(crate) async fn publish(
-    context: &Context,
+    client: &Client,
     head: &mut Parts,
     body: Bytes,
     want_reply: bool,
 ) -> Result<Receipt, Error> {
-    let (topic, client) = (routes::topic(head).await?, context.client(&head.headers)?);
+    let topic = routes::topic(head).await?;
     let content_type = text(&head.headers, header::CONTENT_TYPE.as_str()).unwrap_or_default();
     if content_type.to_ascii_lowercase().starts_with("multipart/") {
         let advice = "a multipart body is not taken: turn MTOM and attachments off, and send the message by itself";

@@ -1,11 +1,11 @@
 //! The routes that answer in JSON.
 
-use crate::routes::Context;
-use axum::Json;
+use crate::{routes::Context, sign_in};
 use axum::extract::{Request, State};
 use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
-use soapbox_protocol::{Error, ErrorCode, broker::Receipt};
+use axum::{Extension, Json};
+use soapbox_protocol::{Client, Error, ErrorCode, broker::Receipt};
 
 /// An error as `{"error": {"code", "message"}}`, on its code's status.
 #[derive(Debug, serde::Serialize)]
@@ -22,14 +22,18 @@ impl From<Error> for Refusal {
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.error.code.status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        (status, Json(self)).into_response()
+        (status, sign_in::advice(status), Json(self)).into_response()
     }
 }
 
-pub(crate) async fn publish(State(context): State<Context>, request: Request) -> Result<Json<Receipt>, Refusal> {
+pub(crate) async fn publish(
+    State(context): State<Context>,
+    Extension(client): Extension<Client>,
+    request: Request,
+) -> Result<Json<Receipt>, Refusal> {
     let (mut head, body) = request.into_parts();
     let body = context.bodies.read(&head.headers, body).await?;
-    Ok(Json(crate::publish::publish(&context, &mut head, body, false).await?))
+    Ok(Json(crate::publish::publish(&client, &mut head, body, false).await?))
 }
 
 pub(crate) async fn no_route() -> Refusal {

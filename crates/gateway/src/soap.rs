@@ -2,14 +2,15 @@
 
 use crate::rest::Refusal;
 use crate::routes::{self, Context};
-use crate::{guard, publish};
+use crate::{publish, sign_in};
+use axum::Extension;
 use axum::extract::{Query, Request, State};
 use axum::http::{StatusCode, header, request::Parts};
 use axum::response::{IntoResponse, Response};
 use soapbox_contract::{Blame, SoapVersion};
 use soapbox_protocol::broker::{GetDocument, Receipt};
 use soapbox_protocol::wire::headers::{ID, SEQUENCE};
-use soapbox_protocol::{Error, ErrorCode};
+use soapbox_protocol::{Client, Error, ErrorCode};
 
 const DUPLICATE: &str = "Soapbox-Duplicate";
 
@@ -19,22 +20,36 @@ struct Wanted {
     xsd: Option<String>,
 }
 
-pub(crate) async fn document(State(context): State<Context>, mut head: Parts) -> Result<Response, Refusal> {
+pub(crate) async fn document(
+    State(context): State<Context>,
+    Extension(client): Extension<Client>,
+    mut head: Parts,
+) -> Result<Response, Refusal> {
     let topic = routes::topic(&mut head).await?;
     let wanted = Query::<Wanted>::try_from_uri(&head.uri);
-    let address = format!("http://{}/soap/{topic}", guard::host(&head.headers)?);
+    let address = format!("{}/soap/{topic}", context.site.url(&head.headers)?);
     let mut request = GetDocument::new(topic, address);
     request.file = wanted.map_err(|cause| Error::new(ErrorCode::BadRequest, cause.body_text()))?.0.xsd;
-    let document = context.client(&head.headers)?.call(&request).await?;
+    let document = client.call(&request).await?;
     Ok(([(header::CONTENT_TYPE, "text/xml; charset=utf-8")], document.text).into_response())
 }
 
 pub(crate) async fn publish(State(context): State<Context>, request: Request) -> Response {
     let (mut head, body) = request.into_parts();
-    let body = context.bodies.read(&head.headers, body).await;
+    let caller = sign_in::by_header(&context, &head).await;
+    let bodies = if matches!(caller, Ok(Some(_))) { &context.bodies } else { &context.strangers_bodies };
+    let body = bodies.read(&head.headers, body).await;
     let content_type = publish::text(&head.headers, header::CONTENT_TYPE.as_str());
     let version = SoapVersion::of_request(content_type.as_deref(), body.as_deref().unwrap_or_default());
-    match async { publish::publish(&context, &mut head, body?, true).await }.await {
+    let published = async {
+        let (caller, body) = (caller?, body?);
+        let client = match caller {
+            Some(client) => client,
+            None => sign_in::by_envelope(&context, &head, &body).await?,
+        };
+        publish::publish(&client, &mut head, body, true).await
+    };
+    match published.await {
         Ok(receipt) => accepted(version, &receipt),
         Err(error) => fault(version, &error),
     }
@@ -58,10 +73,15 @@ fn fault(version: SoapVersion, error: &Error) -> Response {
     // The statuses are SOAP's and not the error's: on any other, most stacks do not read the Fault.
     let status = match (version, blame) {
         _ if error.is_transient() => StatusCode::SERVICE_UNAVAILABLE,
+        // These come from HTTP itself, and stacks expect them there.
+        _ if error.code == ErrorCode::Unauthorized => StatusCode::UNAUTHORIZED,
+        _ if error.code == ErrorCode::Forbidden => StatusCode::FORBIDDEN,
+        _ if error.code == ErrorCode::TooManyAttempts => StatusCode::TOO_MANY_REQUESTS,
         (SoapVersion::V12, Blame::Sender) => StatusCode::BAD_REQUEST,
         _ => StatusCode::INTERNAL_SERVER_ERROR,
     };
-    (status, xml(version, version.fault(blame, error.code.as_str(), &error.message))).into_response()
+    (status, sign_in::advice(status), xml(version, version.fault(blame, error.code.as_str(), &error.message)))
+        .into_response()
 }
 
 fn xml(version: SoapVersion, envelope: String) -> impl IntoResponse {

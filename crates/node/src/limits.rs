@@ -30,3 +30,16 @@ pub(crate) const DATA_LOCK_TIMEOUT: Duration = Duration::from_millis(500);
 pub(crate) const STOP_TIMEOUT: Duration = Duration::from_millis(14_500);
 /// Closing a connection takes no time unless its server is gone already.
 pub(crate) const CLOSE_TIMEOUT: Duration = Duration::from_millis(200);
+
+/// How long NATS may take to read its users again. It checks every connection's token anew, in about a millisecond each.
+pub(crate) const NATS_RELOAD_TIMEOUT: Duration = Duration::from_secs(15);
+/// How long a client has for its TLS handshake with NATS. The server's own two seconds are short for a crowd.
+pub(crate) const NATS_TLS_TIMEOUT: Duration = Duration::from_secs(10);
+/// The notices of changed permissions that one reload answers.
+pub(crate) const PERMISSION_NOTICES: usize = 1_024;
+/// The time that a user's own new token has to reach them, before the connection that it travels on is closed.
+pub(crate) const OWN_TOKEN_GRACE: Duration = Duration::from_millis(500);
+/// How often all permissions are read again, in case a node died between storing a change and telling of it.
+pub(crate) const PERMISSIONS_REVIEW: Duration = Duration::from_secs(30);
+/// How soon they are read again after a failure.
+pub(crate) const PERMISSIONS_RETRY: Duration = Duration::from_secs(1);

@@ -2,7 +2,7 @@
 
 use soapbox_protocol::{Error, ErrorCode};
 use std::io::ErrorKind;
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use tokio::net::TcpListener;
 
 /// One of the two things that a node listens for.
@@ -29,15 +29,14 @@ impl Port {
         }
         let Self { protocol, flag, .. } = self;
         let message = format!(
-            "will not listen for {protocol} on {address}: a node takes every caller's name on trust, so it listens on \
-             loopback only. Use {flag} 127.0.0.1:{}",
+            "will not listen for {protocol} on {address}: without --auth a node takes every caller's name on trust, so \
+             it listens on loopback only. Add --auth, or use {flag} 127.0.0.1:{}",
             address.port()
         );
         Err(Error::new(ErrorCode::BadRequest, message))
     }
 
     pub(crate) async fn bind(self, address: SocketAddr) -> Result<TcpListener, Error> {
-        self.check(address)?;
         let Self { protocol, flag, alternative } = self;
         TcpListener::bind(address).await.map_err(|cause| match cause.kind() {
             ErrorKind::AddrInUse => Error::new(
@@ -53,4 +52,12 @@ impl Port {
             ),
         })
     }
+}
+
+/// Where a program on this machine reaches a listener, which may be on every address.
+pub(crate) fn nearby(mut address: SocketAddr) -> SocketAddr {
+    if address.ip().is_unspecified() {
+        address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
+    }
+    address
 }

@@ -1,6 +1,7 @@
 //! Outgoing HTTP calls, on kept connections. Redirects are not followed and no proxy is used.
 
 use crate::limits;
+use crate::reach::{Reach, Resolver};
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use hyper::{HeaderMap, Method, Request, StatusCode, Uri, header};
@@ -67,13 +68,19 @@ impl HttpFailure {
 /// Clones share one pool of connections.
 #[derive(Debug, Clone)]
 pub struct HttpClient {
-    pool: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
+    pool: Client<HttpsConnector<HttpConnector<Resolver>>, Full<Bytes>>,
+    reach: Reach,
     reply_bytes: usize,
 }
 
 impl HttpClient {
     /// A client that trusts the system's certificate authorities.
     pub fn new() -> Result<Self, Error> {
+        Self::within(Reach::default())
+    }
+
+    /// The same, calling only where `reach` allows.
+    pub(crate) fn within(reach: Reach) -> Result<Self, Error> {
         let mut roots = rustls::RootCertStore::empty();
         roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
         #[allow(
@@ -85,7 +92,7 @@ impl HttpClient {
             .map_err(|cause| Error::new(ErrorCode::Internal, cause))?
             .with_root_certificates(roots)
             .with_no_client_auth();
-        let mut tcp = HttpConnector::new();
+        let mut tcp = HttpConnector::new_with_resolver(Resolver(reach.clone()));
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         let connector =
@@ -93,7 +100,13 @@ impl HttpClient {
         let mut builder = Client::builder(TokioExecutor::new());
         // Header names have no case, but some SOAP stacks look them up as if they had.
         builder.http1_title_case_headers(true).pool_timer(TokioTimer::new()).pool_idle_timeout(limits::IDLE_CONNECTION);
-        Ok(Self { pool: builder.build(connector), reply_bytes: limits::REPLY_BYTES })
+        Ok(Self { pool: builder.build(connector), reach, reply_bytes: limits::REPLY_BYTES })
+    }
+
+    /// Refuses a URL whose host is an address that will not be called. A name is checked at each connection.
+    pub fn check(&self, url: &HttpUrl) -> Result<(), Error> {
+        let checked = self.reach.check_host(url.0.host().unwrap_or_default());
+        checked.map_err(|why| Error::new(ErrorCode::BadRequest, format!("the URL cannot be called: {why}")))
     }
 
     /// The same connections, reading this much of each reply.
@@ -121,6 +134,8 @@ impl HttpClient {
         body: Bytes,
         timeout: Duration,
     ) -> Result<HttpReply, HttpFailure> {
+        // An address is not resolved, and so would pass unseen.
+        self.check(url).map_err(|error| HttpFailure { reason: error.message, may_have_arrived: false })?;
         let mut request = Request::new(Full::new(body));
         (*request.method_mut(), *request.uri_mut(), *request.headers_mut()) = (Method::POST, url.0.clone(), headers);
         let exchange = async {

@@ -1,20 +1,24 @@
 //! What every service stands on: the connection to NATS, typed buckets, leases, endpoints and outgoing calls.
 
+pub mod access;
 mod bucket;
 mod feed;
 mod http;
 mod lease;
 mod limits;
 mod objects;
+mod reach;
 mod service;
 mod streams;
 mod workers;
 
+pub use access::{Caller, Claim};
 pub use bucket::{Bucket, Record, Revision};
 pub use feed::{Feed, Update};
 pub use http::{HttpClient, HttpFailure, HttpReply, HttpUrl};
 pub use lease::{Lease, Leases};
 pub use objects::Objects;
+pub use reach::Reach;
 pub use service::{Call, Service, answer};
 pub use streams::store_error;
 pub use workers::{ContractKey, Schemas, Workers};
@@ -31,12 +35,36 @@ pub struct Platform {
     node: Arc<str>,
     replicas: usize,
     workers: Workers,
+    auth: bool,
+    directory: Arc<access::Directory>,
+    http: HttpClient,
+}
+
+/// Whom a node trusts, and how it gets into NATS. The default trusts every caller.
+#[derive(Debug, Default)]
+pub struct Trust {
+    /// Whether callers are users with rights.
+    pub auth: bool,
+    /// Where it may call.
+    pub reach: Reach,
+    /// Its password and TLS settings.
+    pub nats: ConnectOptions,
 }
 
 impl Platform {
     /// Connects, and checks that the server can do what Soapbox needs. Streams are created with `replicas` copies.
     pub async fn connect(nats_url: &str, replicas: usize) -> Result<Self, Error> {
-        let options = ConnectOptions::new().name("soapbox node").event_callback(|event| async move {
+        Self::connect_with(nats_url, replicas, Trust::default()).await
+    }
+
+    /// The same, for a node that may not trust everybody.
+    pub async fn connect_with(nats_url: &str, replicas: usize, trust: Trust) -> Result<Self, Error> {
+        let Trust { auth, reach, nats: mut options } = trust;
+        if auth {
+            options =
+                options.custom_inbox_prefix(format!("{}.{}", access::permissions::NODE_INBOX, wire::unique_token()));
+        }
+        let options = options.name("soapbox node").event_callback(|event| async move {
             match event {
                 Event::Connected | Event::Closed | Event::Draining => tracing::debug!("NATS: {event}"),
                 // This is the only word of messages that the library has dropped.
@@ -54,7 +82,32 @@ impl Platform {
         }
         let mut jetstream = jetstream::new(nats.clone());
         jetstream.set_timeout(limits::JETSTREAM_TIMEOUT);
-        Ok(Self { nats, jetstream, node: wire::unique_token().into(), replicas, workers: Workers::start()? })
+        let (directory, http) = (Arc::default(), HttpClient::within(reach)?);
+        Ok(Self {
+            auth,
+            directory,
+            http,
+            nats,
+            jetstream,
+            node: wire::unique_token().into(),
+            replicas,
+            workers: Workers::start()?,
+        })
+    }
+
+    /// Whether the node runs with `--auth`.
+    pub fn has_auth(&self) -> bool {
+        self.auth
+    }
+
+    /// The users.
+    pub fn users(&self) -> access::Users<'_> {
+        access::Users(self)
+    }
+
+    /// What calls the URLs that users give.
+    pub fn http(&self) -> &HttpClient {
+        &self.http
     }
 
     /// A client of the services, on this connection.

@@ -39,3 +39,15 @@ pub(crate) const WORKER_STACK_BYTES: usize = 64 << 20;
 pub(crate) const FEED_SINGLY: u64 = 32;
 /// The records and bytes that it then asks for at once: far below what makes NATS drop a slow reader.
 pub(crate) const FEED_BATCH: (usize, usize) = (4_096, 16 << 20);
+/// How long a node goes by its copy of a user. A change to a user waits this long before it answers.
+pub(crate) const USER_FRESHNESS: Duration = Duration::from_millis(250);
+/// The users that are read at once.
+pub(crate) const USERS_IN_FLIGHT: usize = 32;
+/// The random bytes in a token: too many to guess, so a fast hash protects it as well as a slow one.
+pub(crate) const TOKEN_BYTES: usize = 24;
+/// The length of a token that an operator chooses. bcrypt reads no further than 71 bytes.
+pub(crate) const CHOSEN_TOKEN_BYTES: std::ops::RangeInclusive<usize> = 16..=70;
+/// The least that bcrypt allows. NATS hashes every connection's token again at each change of users.
+pub(crate) const BCRYPT_COST: u32 = 4;
+/// How long the embedded NATS server may take over new permissions. Shorter than a caller waits.
+pub(crate) const PERMISSIONS_TIMEOUT: Duration = Duration::from_secs(20);

@@ -2,7 +2,7 @@
 
 use crate::broker::{Publication, Receipt};
 use crate::wire::{self, chunks, headers, limits, subjects};
-use crate::{Error, ErrorCode, Listing, Name, Operation};
+use crate::{Credentials, Error, ErrorCode, Listing, Name, Operation};
 use async_nats::{ConnectErrorKind, ConnectOptions, HeaderMap, ServerAddr};
 use bytes::Bytes;
 use percent_encoding::percent_decode_str;
@@ -19,7 +19,12 @@ pub struct Client {
 impl Client {
     /// Connects to the NATS server at `url`, or to one of several given with commas. The connection mends itself.
     pub async fn connect(url: &str, user: Name) -> Result<Self, Error> {
-        let options = ConnectOptions::new().name(format!("soapbox client {user}"));
+        Self::connect_with(url, user, &Credentials::default()).await
+    }
+
+    /// The same, for a node that runs with `--auth` or TLS.
+    pub async fn connect_with(url: &str, user: Name, credentials: &Credentials) -> Result<Self, Error> {
+        let options = credentials.apply(&user, ConnectOptions::new().name(format!("soapbox client {user}")));
         let nats = Self::dial(url, options.custom_inbox_prefix(subjects::inbox(&user))).await?;
         Ok(Self::new(nats, user))
     }
@@ -42,15 +47,19 @@ impl Client {
         options.connect(servers).await.map_err(|cause| {
             let places = places.join(", ");
             if cause.kind() == ConnectErrorKind::AuthorizationViolation {
-                let advice = "Check the user and the password or token";
-                return Error::new(ErrorCode::Forbidden, format!("NATS at {places} refuses: {cause}. {advice}"));
+                let advice = "Check the user and the token (--as and --token, or SOAPBOX_USER and SOAPBOX_TOKEN)";
+                return Error::new(ErrorCode::Unauthorized, format!("NATS at {places} refuses: {cause}. {advice}"));
+            }
+            if cause.kind() == ConnectErrorKind::Tls || cause.to_string().contains("certificate") {
+                let advice = "Use a name that the server's certificate has, and name its authority with --tls-ca";
+                return Error::new(ErrorCode::BadRequest, format!("no TLS with NATS at {places}: {cause}. {advice}"));
             }
             let advice = "Start a node with `soapbox serve`, or give the URL of a running one (--nats-url, NATS_URL)";
             Error::new(ErrorCode::Unavailable, format!("cannot reach NATS at {places}: {cause}. {advice}"))
         })
     }
 
-    /// Uses a connection of your own.
+    /// Uses a connection of your own. Under `--auth` its inbox prefix must be `_INBOX.USER`.
     pub fn new(nats: async_nats::Client, user: Name) -> Self {
         Self { nats, user, timeout: limits::CALL_TIMEOUT }
     }

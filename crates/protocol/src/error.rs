@@ -53,6 +53,8 @@ error_codes! {
     InvalidMessage = "invalid_message", 400;
     /// The contract cannot be read, or cannot make the topic that was asked for.
     InvalidContract = "invalid_contract", 400;
+    /// The caller has shown no token, or a wrong one.
+    Unauthorized = "unauthorized", 401;
     /// The caller is not a publisher of the topic.
     NotPublisher = "not_publisher", 403;
     /// The caller may not do this.
@@ -67,6 +69,8 @@ error_codes! {
     BreakingChange = "breaking_change", 409;
     /// A size limit was passed.
     TooLarge = "too_large", 413;
+    /// Too many wrong tokens have come from the caller's address.
+    TooManyAttempts = "too_many_attempts", 429;
     /// A fault in Soapbox, or in what it stored.
     Internal = "internal", 500;
     /// No node answered, or NATS is not ready. The same request may succeed later.

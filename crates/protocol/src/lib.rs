@@ -18,9 +18,11 @@
 #[macro_use]
 mod operation;
 
+pub mod access;
 pub mod adaff;
 pub mod broker;
 mod client;
+mod credentials;
 mod error;
 pub mod index;
 mod name;
@@ -29,6 +31,7 @@ pub mod registry;
 pub mod wire;
 
 pub use client::Client;
+pub use credentials::{Credentials, Token};
 pub use error::{Error, ErrorCode};
 pub use name::{MessageId, Name};
 pub use operation::{Listing, Operation, Page, Right};

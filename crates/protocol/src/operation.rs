@@ -13,9 +13,21 @@ pub trait Operation: Serialize + DeserializeOwned + Send + Sync + 'static {
     const VERB: &'static str;
     /// Whom it is meant for.
     const RIGHT: Right;
+
+    /// The topic, group or run that the right is about.
+    #[doc(hidden)]
+    fn resource(&self) -> Option<&Name> {
+        None
+    }
+
+    /// The user that the request is about, who must be the caller unless an admin asks.
+    #[doc(hidden)]
+    fn party(&self) -> Option<&Name> {
+        None
+    }
 }
 
-/// Whom an operation is meant for. A node on loopback trusts every caller, and shows this in its endpoints' metadata.
+/// Whom an operation is meant for, beside admins. A node without `--auth` takes every caller for an admin.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Right {
@@ -31,6 +43,12 @@ pub enum Right {
     User,
     /// The user who started the run in the request.
     Owner,
+    /// Those who may read the group in the request.
+    GroupReader,
+    /// Those who may write in it.
+    GroupWriter,
+    /// Those who administer it.
+    GroupAdmin,
 }
 
 /// An operation whose answer comes a page at a time. [`Client::list`](crate::Client::list) fetches them all.
@@ -96,14 +114,15 @@ macro_rules! record {
     };
 }
 
-/// Declares an operation: its subject, right, reply and request.
+/// Declares an operation: its subject, right, reply and request. `for Subscriber(topic, name)` names the fields that
+/// are its [`Operation::resource`] and [`Operation::party`].
 ///
 /// A node refuses a field that it does not know, as ignoring a setting would be worse. So a field left at its default
 /// is not sent, and a newer client still works with an older node.
 macro_rules! operation {
     (
         $(#[$meta:meta])*
-        $service:ident . $verb:literal for $right:ident -> $reply:ty;
+        $service:ident . $verb:literal for $right:ident $(($resource:ident $(, $party:ident)?))? -> $reply:ty;
         $name:ident { $($required:tt)* }
         $(optional { $($(#[$optional_meta:meta])* $optional:ident: $optional_type:ty,)* })?
     ) => {
@@ -123,6 +142,14 @@ macro_rules! operation {
             const SERVICE: &'static str = stringify!($service);
             const VERB: &'static str = $verb;
             const RIGHT: crate::Right = crate::Right::$right;
+            $(
+                fn resource(&self) -> Option<&crate::Name> {
+                    (&self.$resource).into()
+                }
+                $(fn party(&self) -> Option<&crate::Name> {
+                    (&self.$party).into()
+                })?
+            )?
         }
     };
 }
@@ -131,13 +158,13 @@ macro_rules! operation {
 macro_rules! listing {
     (
         $(#[$meta:meta])*
-        $service:ident . $verb:literal for $right:ident -> $item:ty;
+        $service:ident . $verb:literal for $right:ident $(($resource:ident))? -> $item:ty;
         $name:ident { $($required:tt)* }
         $(optional { $($optional:tt)* })?
     ) => {
         operation! {
             $(#[$meta])*
-            $service.$verb for $right -> crate::Page<$item>;
+            $service.$verb for $right $(($resource))? -> crate::Page<$item>;
             $name { $($required)* }
             optional {
                 $($($optional)*)?

@@ -160,7 +160,7 @@ impl Hold {
     async fn serve(&self, request: async_nats::Message) {
         // NATS does not check reply subjects, and this one is published to with the provider's rights.
         let prefix = subjects::pull_reply(self.client.user(), subjects::sender(&request.subject));
-        let Some(reply) = request.reply.filter(|reply| reply.starts_with(&prefix)) else { return };
+        let Some(reply) = request.reply.filter(|reply| subjects::is_under(reply, &prefix)) else { return };
         let answer = wire::unpack::<Pull<'_>>(&request.payload).and_then(|(pull, _)| {
             let mut state = self.state();
             let held =

@@ -24,7 +24,7 @@
 //! | [`ErrorCode`] | The message |
 //! |---|---|
 //! | `InvalidMessage`, `TooLarge`, `BadRequest` | was refused. Later messages are not affected |
-//! | `UnknownTopic`, `NotPublisher` | was not stored, and neither were those queued behind it |
+//! | `UnknownTopic`, `NotPublisher`, `Forbidden` | was not stored, and neither were those queued behind it |
 //! | `Unavailable`, `Full` | may or may not have been stored. Send it again with the same id, and those behind it too |
 
 mod hold;

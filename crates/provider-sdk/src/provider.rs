@@ -6,7 +6,7 @@ use crate::{Error, ErrorCode, Message, Receipt, Served, limits};
 use futures_util::FutureExt;
 use serde::Serialize;
 use soapbox_protocol::broker::{AddPublisher, Mode, ShowPublisher, ShowTopic};
-use soapbox_protocol::{Client, MessageId, Name};
+use soapbox_protocol::{Client, Credentials, MessageId, Name};
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll};
 use std::{pin::Pin, time::Duration};
@@ -29,6 +29,7 @@ pub struct Provider {
 pub struct Builder {
     user: String,
     topic: String,
+    credentials: Credentials,
     patience: Duration,
     hold_bytes: usize,
 }
@@ -60,13 +61,25 @@ impl Builder {
         self
     }
 
+    /// The user's token, for a node that runs with `--auth`.
+    pub fn token(mut self, token: &str) -> Self {
+        self.credentials.token = Some(token.into());
+        self
+    }
+
+    /// Requires TLS, and trusts the authorities in this PEM file in place of the system's.
+    pub fn tls_ca(mut self, file: impl Into<std::path::PathBuf>) -> Self {
+        self.credentials.tls_ca = Some(file.into());
+        self
+    }
+
     /// Connects to the NATS server at `url`, or to one of several given with commas.
     pub async fn connect(self, url: &str) -> Result<Provider, Error> {
-        let client = Client::connect(url, self.user.parse()?).await?;
+        let client = Client::connect_with(url, self.user.parse()?, &self.credentials).await?;
         self.register(client).await
     }
 
-    /// Uses a NATS connection of your own.
+    /// Uses a NATS connection of your own. Under `--auth` its inbox prefix must be `_INBOX.USER`.
     pub async fn with_nats(self, nats: async_nats::Client) -> Result<Provider, Error> {
         let client = Client::new(nats, self.user.parse()?);
         self.register(client).await
@@ -104,6 +117,7 @@ impl Provider {
         Builder {
             user: user.to_owned(),
             topic: topic.to_owned(),
+            credentials: Credentials::default(),
             patience: limits::PATIENCE,
             hold_bytes: limits::HOLD_BYTES,
         }

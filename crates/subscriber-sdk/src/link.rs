@@ -3,7 +3,7 @@
 use crate::{Error, limits};
 use async_nats::Subscriber;
 use futures_util::{FutureExt, StreamExt, future::BoxFuture};
-use soapbox_protocol::wire::frame::{Frame, Report};
+use soapbox_protocol::wire::frame::{Frame, Report, State};
 use soapbox_protocol::wire::{self, chunks::unavailable, receiver::Receiver, subjects};
 use soapbox_protocol::{Client, broker::Attach};
 use tokio::time::{Instant, Interval, MissedTickBehavior};
@@ -15,6 +15,8 @@ pub(crate) struct Link {
     own: Subscriber,
     roll_calls: Subscriber,
     shared: Option<(u64, Subscriber)>,
+    /// Whether a frame has come on that subscription.
+    hears_shared: bool,
     attaching: Option<BoxFuture<'static, Result<(), Error>>>,
     /// A roll call came during an attach, which the broker may have answered before it began to ask.
     called_again: bool,
@@ -48,6 +50,7 @@ impl Link {
             own,
             roll_calls,
             shared: None,
+            hears_shared: false,
             attaching: None,
             called_again: false,
             silence,
@@ -76,10 +79,14 @@ impl Link {
     /// Acts on an event. An error means that the subscription cannot go on.
     pub(crate) async fn act(&mut self, event: Event) -> Result<(), Error> {
         match event {
-            Event::Shared(frame) => self.accept(&frame).await?,
+            Event::Shared(frame) => {
+                self.hears_shared = true;
+                self.accept(&frame).await?;
+            }
             Event::Own(frame) => {
                 // A probe counts on every shared frame that was sent before it having been seen.
                 while let Some(earlier) = self.waiting_shared_frame() {
+                    self.hears_shared = true;
                     self.accept(&earlier).await?;
                 }
                 self.accept(&frame).await?;
@@ -147,6 +154,10 @@ impl Link {
             return Ok(());
         };
         let answer = self.receiver.accept(frame);
+        if !self.hears_shared && answer.as_ref().is_some_and(|report| report.state == State::Missing) {
+            // NATS refuses a subscription in silence, and may have been given the permission since.
+            self.shared = None;
+        }
         // Before the answer, which tells the broker that we are listening.
         self.follow_channel().await?;
         match answer {
@@ -158,7 +169,7 @@ impl Link {
     async fn follow_channel(&mut self) -> Result<(), Error> {
         let wanted = self.receiver.channel();
         if wanted != self.shared.as_ref().map(|(channel, _)| *channel) {
-            self.shared = None;
+            (self.shared, self.hears_shared) = (None, false);
             if let Some(channel) = wanted {
                 let frames = self.client.nats().subscribe(subjects::shared(&self.attach.topic, channel)).await;
                 self.shared = Some((channel, frames.map_err(unavailable)?));

@@ -7,7 +7,7 @@ use futures_util::{FutureExt, future::FusedFuture};
 use soapbox_protocol::broker::{self, AddSubscriber, Attach, ShowSubscriber};
 use soapbox_protocol::wire::frame::{self, Body};
 use soapbox_protocol::wire::{self, receiver::Outcome};
-use soapbox_protocol::{Client, Name};
+use soapbox_protocol::{Client, Credentials, Name};
 use std::cell::Cell;
 use std::pin::{Pin, pin};
 use tokio::time::Instant;
@@ -31,6 +31,7 @@ pub struct Subscriber {
 pub struct Builder {
     user: String,
     topic: String,
+    credentials: Credentials,
     pull_above: Option<u64>,
 }
 
@@ -41,13 +42,25 @@ impl Builder {
         self
     }
 
+    /// The user's token, for a node that runs with `--auth`.
+    pub fn token(mut self, token: &str) -> Self {
+        self.credentials.token = Some(token.into());
+        self
+    }
+
+    /// Requires TLS, and trusts the authorities in this PEM file in place of the system's.
+    pub fn tls_ca(mut self, file: impl Into<std::path::PathBuf>) -> Self {
+        self.credentials.tls_ca = Some(file.into());
+        self
+    }
+
     /// Connects to the NATS server at `url`, or to one of several given with commas.
     pub async fn connect(self, url: &str) -> Result<Subscriber, Error> {
-        let client = Client::connect(url, self.user.parse()?).await?;
+        let client = Client::connect_with(url, self.user.parse()?, &self.credentials).await?;
         self.register(client).await
     }
 
-    /// Uses a NATS connection of your own.
+    /// Uses a NATS connection of your own. Under `--auth` its inbox prefix must be `_INBOX.USER`.
     pub async fn with_nats(self, nats: async_nats::Client) -> Result<Subscriber, Error> {
         let client = Client::new(nats, self.user.parse()?);
         self.register(client).await
@@ -76,7 +89,12 @@ impl Subscriber {
 
     /// The same, with settings.
     pub fn builder(user: &str, topic: &str) -> Builder {
-        Builder { user: user.to_owned(), topic: topic.to_owned(), pull_above: None }
+        Builder {
+            user: user.to_owned(),
+            topic: topic.to_owned(),
+            credentials: Credentials::default(),
+            pull_above: None,
+        }
     }
 
     /// Calls `handler` with each message, through any restart of the node or of NATS.

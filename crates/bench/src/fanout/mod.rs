@@ -35,6 +35,8 @@ pub struct Settings {
     pub quick: bool,
     /// Some of [`CASES`]. None means all.
     pub cases: Vec<String>,
+    /// Compare a node that runs with `--auth` with one that does not. Memory is not measured.
+    pub auth: bool,
 }
 
 impl Settings {
@@ -91,6 +93,8 @@ struct Load {
     name: &'static str,
     subscribers: usize,
     bytes: usize,
+    /// The name of the figure that compares a node with `--auth` with one without.
+    auth_figure: &'static str,
     /// Each with the name of the figure that compares Soapbox with it.
     peers: &'static [(Peer, &'static str)],
 }
@@ -106,15 +110,16 @@ const EACH: Peer = Peer::JetStream(Acks::Each);
 #[rustfmt::skip]
 const LOADS: [Load; 5] = [
     Load { case: "100", name: "100 subscribers, 1 KB", subscribers: 100, bytes: 1 << 10,
+           auth_figure: "auth_vs_open",
            peers: &[(EACH, "vs_jetstream"), (Peer::JetStream(Acks::Hundredth), "vs_jetstream_ack_all")] },
     Load { case: "1000", name: "1,000 subscribers, 1 KB", subscribers: 1_000, bytes: 1 << 10,
-           peers: &[(EACH, "vs_jetstream_1000_subscribers")] },
+           auth_figure: "auth_vs_open_1000_subscribers", peers: &[(EACH, "vs_jetstream_1000_subscribers")] },
     Load { case: "1", name: "1 subscriber, 1 KB", subscribers: 1, bytes: 1 << 10,
-           peers: &[(EACH, "vs_jetstream_1_subscriber")] },
+           auth_figure: "auth_vs_open_1_subscriber", peers: &[(EACH, "vs_jetstream_1_subscriber")] },
     Load { case: "40kb", name: "100 subscribers, 40 KB", subscribers: 100, bytes: 40 << 10,
-           peers: &[(EACH, "vs_jetstream_40kb")] },
+           auth_figure: "auth_vs_open_40kb", peers: &[(EACH, "vs_jetstream_40kb")] },
     Load { case: "http", name: "100 SOAP endpoints, 1 KB", subscribers: 100, bytes: 1 << 10,
-           peers: &[(Peer::BareLoop, "http_vs_bare_loop")] },
+           auth_figure: "auth_vs_open_http", peers: &[(Peer::BareLoop, "http_vs_bare_loop")] },
 ];
 
 /// Runs the benchmark. This program must be `soapbox`, which is started again as the node.
@@ -125,7 +130,7 @@ pub async fn run(settings: &Settings, progress: Progress<'_>) -> Result<Report> 
     let site = Site::start(None).await?;
     let mut report = Report { figures: BTreeMap::new(), cases: Vec::new(), latency_ms: None, machine: site.machine() };
     // First, while the node has done nothing else.
-    if settings.wants("memory") {
+    if settings.wants("memory") && !settings.auth {
         progress("memory at 10,000 subscribers");
         report.weigh(&site).await?;
     }
@@ -133,19 +138,41 @@ pub async fn run(settings: &Settings, progress: Progress<'_>) -> Result<Report> 
     for load in loads {
         progress(load.name);
         let site = Site::start(None).await?;
-        report.compare(&site, load, settings).await?;
+        if settings.auth {
+            let guarded = Site::start_guarded().await?;
+            report.compare_guarded(&guarded, &site, load, settings).await?;
+            guarded.stop().await?;
+        } else {
+            report.compare(&site, load, settings).await?;
+        }
         site.stop().await?;
     }
     Ok(report)
 }
 
+impl Load {
+    async fn push(&self, site: &Site, vehicles: &Arc<Vehicles>) -> Result<Box<dyn Arm>> {
+        Ok(Box::new(match self.peers[0].0 {
+            Peer::JetStream(_) => Push::to_sdk(site, vehicles.clone(), self.subscribers, self.subscribers).await?,
+            Peer::BareLoop => Push::to_soap(site, vehicles.clone(), self.subscribers).await?,
+        }))
+    }
+}
+
 impl Report {
+    async fn compare_guarded(&mut self, guarded: &Site, open: &Site, load: &Load, settings: &Settings) -> Result<()> {
+        let vehicles = Arc::new(Vehicles::of_size(load.bytes));
+        let mut arms = [load.push(guarded, &vehicles).await?, load.push(open, &vehicles).await?];
+        let rates = arm::rates(&mut arms, load.subscribers, settings).await?;
+        self.figures.insert(load.auth_figure, rates[0].per_second / rates[1].per_second);
+        self.cases.push(Case { name: load.name, arms: rates });
+        arms.iter().for_each(|arm| self.count_lost(arm.as_ref()));
+        Ok(())
+    }
+
     async fn compare(&mut self, site: &Site, load: &Load, settings: &Settings) -> Result<()> {
         let (vehicles, count) = (Arc::new(Vehicles::of_size(load.bytes)), load.subscribers);
-        let mut arms: Vec<Box<dyn Arm>> = vec![Box::new(match load.peers[0].0 {
-            Peer::JetStream(_) => Push::to_sdk(site, vehicles.clone(), count, count).await?,
-            Peer::BareLoop => Push::to_soap(site, vehicles.clone(), count).await?,
-        })];
+        let mut arms = vec![load.push(site, &vehicles).await?];
         for (peer, _) in load.peers {
             arms.push(match peer {
                 Peer::JetStream(acks) => Box::new(JetStream::open(site, vehicles.clone(), count, *acks).await?),

@@ -8,7 +8,7 @@ use crate::vehicles::{self, Vehicles};
 use anyhow::Result;
 use futures_util::future::{BoxFuture, try_join_all};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use soapbox_protocol::broker::{AddSubscriber, CreateTopic, GetSettled};
+use soapbox_protocol::broker::{AddPublisher, AddSubscriber, CreateTopic, GetSettled};
 use soapbox_protocol::{Client, Name, wire};
 use soapbox_provider_sdk::Provider;
 use soapbox_subscriber_sdk::{Failure, Handler, Message, Subscriber};
@@ -23,6 +23,7 @@ const SETUP_WIDTH: usize = 32;
 const RECEIPTS: usize = 4_096;
 
 pub(super) struct Push {
+    name: &'static str,
     admin: Client,
     topic: Name,
     provider: Provider,
@@ -40,7 +41,7 @@ impl Handler for Reader {
 }
 
 impl Push {
-    /// With SDK subscribers, spread over `connections`.
+    /// With SDK subscribers, spread over `connections`. Under `--auth` each is a user, with a connection of their own.
     pub(super) async fn to_sdk(
         site: &Site,
         vehicles: Arc<Vehicles>,
@@ -49,6 +50,10 @@ impl Push {
     ) -> Result<Self> {
         let tally = Tally::new(subscribers, vehicles.message(0).len());
         let mut push = Self::open(site, vehicles, tally, None).await?;
+        if site.has_auth() {
+            push.subscribe_users(site, subscribers).await?;
+            return Ok(push);
+        }
         let connect = stream::iter(0..connections).map(|_| async_nats::connect(&site.nats_url));
         let connections: Vec<_> = connect.buffered(SETUP_WIDTH).try_collect().await?;
         let topic = push.topic.clone();
@@ -60,6 +65,22 @@ impl Push {
             push.subscribers.spawn(subscriber.run(push.tally.reader()));
         }
         Ok(push)
+    }
+
+    async fn subscribe_users(&mut self, site: &Site, count: usize) -> Result<()> {
+        let topic = &self.topic;
+        let enrol = |index: usize| async move {
+            let user = format!("s{index}");
+            site.admin.call(&AddSubscriber::new(topic.clone(), user.parse()?)).await?;
+            anyhow::Ok(Subscriber::builder(&user, topic).token(site.add_user(&user).await?.reveal()))
+        };
+        // All before any connects, as NATS checks every connection again at each change.
+        let users: Vec<_> = stream::iter(0..count).map(enrol).buffered(SETUP_WIDTH).try_collect().await?;
+        let mut connected = stream::iter(users).map(|user| user.connect(&site.nats_url)).buffered(SETUP_WIDTH);
+        while let Some(subscriber) = connected.try_next().await? {
+            self.subscribers.spawn(subscriber.run(self.tally.reader()));
+        }
+        Ok(())
     }
 
     pub(super) async fn to_soap(site: &Site, vehicles: Arc<Vehicles>, subscribers: usize) -> Result<Self> {
@@ -82,14 +103,19 @@ impl Push {
     ) -> Result<Self> {
         let topic: Name = format!("bench-{}", wire::unique_number()).parse()?;
         site.admin.call(&CreateTopic::new(topic.clone(), vehicles::WSDL.into())).await?;
-        let (admin, provider) = (site.admin.clone(), Provider::connect(&site.nats_url, "operator", &topic).await?);
-        Ok(Self { admin, topic, provider, vehicles, tally, subscribers: JoinSet::new(), _endpoints: endpoints })
+        let (mut name, mut provider) = ("Soapbox", Provider::builder("operator", &topic));
+        if site.has_auth() {
+            site.admin.call(&AddPublisher::new(topic.clone(), "operator".parse()?)).await?;
+            (name, provider) = ("Soapbox with --auth", provider.token(site.add_user("operator").await?.reveal()));
+        }
+        let (admin, provider) = (site.admin.clone(), provider.connect(&site.nats_url).await?);
+        Ok(Self { name, admin, topic, provider, vehicles, tally, subscribers: JoinSet::new(), _endpoints: endpoints })
     }
 }
 
 impl Arm for Push {
     fn name(&self) -> &'static str {
-        "Soapbox"
+        self.name
     }
 
     fn tally(&self) -> &Tally {

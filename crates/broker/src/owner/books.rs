@@ -67,6 +67,17 @@ impl Books {
         Ok(self.subscribers(topic).await?.len() as u64)
     }
 
+    pub(crate) async fn has_subscriber(&self, topic: u64, user: &Name) -> Result<bool, Error> {
+        Ok(self.subscriptions.get(&key(topic, user)).await?.is_some())
+    }
+
+    /// The subscribers of every topic, each with the topic's id.
+    pub(crate) async fn all_subscribers(&self) -> Result<Vec<(u64, Name)>, Error> {
+        let split =
+            |key: &String| key.split_once('.').and_then(|(id, user)| Some((id.parse().ok()?, user.parse().ok()?)));
+        Ok(self.subscriptions.keys("*.*").await?.iter().filter_map(split).collect())
+    }
+
     pub(super) async fn subscribers(&self, topic: u64) -> Result<Vec<Name>, Error> {
         let keys = self.subscriptions.keys(&key(topic, "*")).await?;
         Ok(keys.iter().filter_map(|key| key.split_once('.')?.1.parse().ok()).collect())

@@ -8,7 +8,7 @@ mod supervisor;
 mod upkeep;
 
 pub(crate) use books::Books;
-pub(crate) use requests::forward;
+pub(crate) use requests::{ForOwner, forward};
 pub(crate) use supervisor::{nudge, supervise};
 
 use crate::delivery::{self, Command, Feed, Route};

@@ -14,6 +14,9 @@ impl Owner {
     pub(super) async fn add(&self, _: Name, request: AddSubscriber) -> Result<Subscriber, Error> {
         let topic = self.feed.state.topics.recent(&request.topic).await?;
         let settings = Settings::asked_by(&request, &topic.record)?;
+        if let Some(url) = &request.url {
+            self.feed.state.http.check(&url.parse()?)?;
+        }
         // Locked first, so that no purge comes between choosing the start and storing it.
         let mut roster = self.roster.lock().await;
         let last = self.last_sequence().await?;

@@ -17,6 +17,7 @@ pub(super) struct Intake {
     interface: Interface,
     publisher: Name,
     received: Time,
+    keep_headers: Vec<String>,
     header_bytes: usize,
 }
 
@@ -34,7 +35,12 @@ impl Intake {
     pub(super) async fn new(state: &State, topic: Arc<Topic>, publisher: Name, received: Time) -> Result<Self, Error> {
         let interface = contracts::interface(state, &topic, &topic.record.edition.contract).await?;
         let header_bytes = limits::KEPT_HEADER_BYTES.min(chunks::size(state.platform.nats()) / 8);
-        Ok(Self { topic, interface, publisher, received, header_bytes })
+        let mut keep_headers = topic.record.keep_headers.clone();
+        if state.platform.has_auth() {
+            // It holds the publisher's token.
+            keep_headers.retain(|name| name.rsplit('}').next() != Some("Security"));
+        }
+        Ok(Self { topic, interface, publisher, received, keep_headers, header_bytes })
     }
 
     pub(super) fn check(&self, schemas: &mut Schemas, Offer { item, charset }: Offer<'_>) -> Result<Accepted, Error> {
@@ -73,11 +79,11 @@ impl Intake {
         let record = &self.topic.record;
         let text = soapbox_contract::decode(bytes, charset).map_err(refusal)?;
         if record.validate == Validation::Off {
-            let message = self.interface.unwrap(&text, &record.keep_headers).map_err(refusal)?;
+            let message = self.interface.unwrap(&text, &self.keep_headers).map_err(refusal)?;
             return Ok(Checked { message, problems: Vec::new() });
         }
         let schema = schemas.of(&record.edition.contract, &self.interface).map_err(contracts::invalid)?;
-        match schema.check(&text, &record.keep_headers).map_err(refusal)? {
+        match schema.check(&text, &self.keep_headers).map_err(refusal)? {
             checked if checked.problems.is_empty() || record.validate == Validation::Warn => Ok(checked),
             checked => Err(refusal(checked.problems.into())),
         }

@@ -2,9 +2,9 @@
 
 use super::terms::{Proposal, check_header_names};
 use super::{TopicRecord, outlast_copies};
-use crate::{State, contracts, limits, owner};
+use crate::{State, contracts, limits, owner, users};
 use futures_util::{StreamExt, TryFutureExt, TryStreamExt, stream};
-use soapbox_platform::Revision;
+use soapbox_platform::{Caller, Revision};
 use soapbox_protocol::broker::{
     CreateTopic, Document, GetDocument, ListTopics, RemoveTopic, Removed, ShowTopic, Topic, UpdateTopic,
 };
@@ -111,10 +111,14 @@ pub(crate) async fn show(state: Arc<State>, _: Name, request: ShowTopic) -> Resu
     describe(&state, &request.name).await
 }
 
-pub(crate) async fn list(state: Arc<State>, _: Name, request: ListTopics) -> Result<Page<Topic>, Error> {
-    let names = state.topics.names().await?.into_iter().map(|name| (name.clone(), name));
-    let page = Page::of(names, request.after.as_ref(), request.limit);
-    let state = &state;
+pub(crate) async fn list(state: Arc<State>, caller: Caller, request: ListTopics) -> Result<Page<Topic>, Error> {
+    let (state, caller) = (&state, &caller);
+    // Before paging, as a page's `next` is a name too.
+    let seen = stream::iter(state.topics.names().await?).map(|name| async move {
+        Ok::<_, Error>(users::may_see(state, caller, &name).await?.then(|| (name.clone(), name)))
+    });
+    let names: Vec<_> = seen.buffered(limits::RECORDS_IN_FLIGHT).try_collect().await?;
+    let page = Page::of(names.into_iter().flatten(), request.after.as_ref(), request.limit);
     let described = stream::iter(page.items.clone()).map(|name| async move {
         match describe(state, &name).await {
             Err(error) if error.code == ErrorCode::UnknownTopic => Ok(None),
@@ -141,6 +145,8 @@ pub(crate) async fn remove(state: Arc<State>, _: Name, request: RemoveTopic) -> 
     };
     let id = marked?.id;
     tokio::join!(outlast_copies(), state.notices.announce(&name));
+    // Its subscribers must not hear a later topic of the same name.
+    state.platform.update_permissions(None).await?;
     owner::nudge(&state, &name).await?;
     let deadline = Instant::now() + limits::OWNER_WAIT;
     while state.topics.read(&name).await?.is_some_and(|topic| topic.record.id == id) {

@@ -6,6 +6,7 @@
 mod bench;
 mod contract;
 mod demo;
+mod group;
 mod process;
 mod publish;
 mod publisher;
@@ -16,6 +17,7 @@ mod subscriber;
 mod tail;
 mod task;
 mod topic;
+mod user;
 
 use crate::{failure::Outcome, output::Output};
 use tracing::Level;
@@ -45,6 +47,8 @@ commands! {
     Tail: tail,
     Process: process,
     Run: run,
+    User: user,
+    Group: group,
     Contract: contract,
     Task: task,
     Service: service,

@@ -1,7 +1,9 @@
 use crate::{failure::Outcome, limits, output::Output, signals, units};
+use ipnet::IpNet;
 use soapbox_contract::Limits;
-use soapbox_node::{Nats, Node, RunSettings, Settings};
-use std::net::{SocketAddr, ToSocketAddrs};
+use soapbox_node::{Nats, Node, PublicUrl, RunSettings, Security, Settings, TlsFiles};
+use soapbox_protocol::Token;
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::{path::PathBuf, pin::pin, time::Duration};
 
 /// Run a node, until SIGTERM or Ctrl-C
@@ -10,10 +12,10 @@ pub(crate) struct Args {
     /// Where the embedded NATS server keeps all state
     #[arg(long, value_name = "DIR", default_value = "soapbox-data")]
     data_dir: PathBuf,
-    /// Where to listen for HTTP, on loopback. Port 0 takes a free one
+    /// Where to listen for HTTP: on loopback, unless with --auth. Port 0 takes a free one
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080", value_parser = address)]
     http: SocketAddr,
-    /// Where the embedded NATS server listens, on loopback
+    /// Where the embedded NATS server listens: on loopback, unless with --auth
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:4222", value_parser = address)]
     nats_listen: SocketAddr,
     /// Use this NATS server, or several with commas, and start none. It needs JetStream
@@ -37,6 +39,48 @@ pub(crate) struct Args {
     /// The most activities that a process may have [default: 1000]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     max_activities: Option<u16>,
+    #[command(flatten)]
+    access: Access,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Access")]
+struct Access {
+    /// Let in only users with a token. The first start prints that of `admin`, or takes it from SOAPBOX_TOKEN
+    #[arg(long)]
+    auth: bool,
+    /// Take only TLS, on both listeners, and show the certificate chain in this PEM file
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's private key, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// Require TLS of the server at --nats-url, and trust the authorities in this PEM file
+    #[arg(long, value_name = "FILE", requires = "nats_url")]
+    tls_ca: Option<PathBuf>,
+    /// The URL by which callers know HTTP, if they come through a proxy. Served WSDLs name it
+    #[arg(long, value_name = "URL")]
+    public_url: Option<PublicUrl>,
+    /// Call URLs that lead to this private address or network, such as 10.1.0.0/16. May be repeated
+    #[arg(long, value_name = "NETWORK", requires = "auth", value_parser = network, value_delimiter = ',')]
+    allow_network: Vec<IpNet>,
+}
+
+impl Access {
+    fn security(&self) -> Security {
+        // Not flags, as every user of a machine can read a long-running command's line.
+        let secret = |name| std::env::var(name).ok().filter(|text| !text.is_empty()).as_deref().map(Token::from);
+        let tls = self.tls_cert.clone().zip(self.tls_key.clone());
+        Security {
+            auth: self.auth,
+            first_token: secret("SOAPBOX_TOKEN"),
+            node_password: secret("SOAPBOX_NODE_PASSWORD"),
+            tls: tls.map(|(certificate, key)| TlsFiles { certificate, key }),
+            nats_ca: self.tls_ca.clone(),
+            public_url: self.public_url.clone(),
+            allowed_networks: self.allow_network.clone(),
+        }
+    }
 }
 
 impl Args {
@@ -52,7 +96,13 @@ impl Args {
         let (http, nats_url) = (node.http_url(), is_embedded.then(|| node.nats_url()));
         let data_dir = is_embedded.then(|| tracing::field::debug(&self.data_dir));
         tracing::info!(http, nats_url, nats_version = node.nats_version(), data_dir, "ready");
-        if out.is_json() && out.json(&serde_json::json!({"http": http, "nats_url": nats_url})).is_err() {
+        let mut ready = serde_json::json!({"http": http, "nats_url": nats_url});
+        let token = node.first_token().map(Token::reveal);
+        if let Some(token) = token {
+            ready["token"] = token.into();
+        }
+        let tell = |token| out.line(format!("The token of admin, which is shown only this once: {token}"));
+        if out.result(&ready, |_| token.map_or(Ok(()), tell)).is_err() {
             tracing::warn!("standard output is closed");
         }
 
@@ -81,6 +131,7 @@ impl Args {
             limits,
             runs,
             attachment_bytes: self.max_attachment_size,
+            security: self.access.security(),
         }
     }
 }
@@ -89,6 +140,11 @@ impl Args {
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
     let found = text.to_socket_addrs().ok().and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
     found.ok_or("write an address and a port, such as 127.0.0.1:8080")
+}
+
+fn network(text: &str) -> Result<IpNet, &'static str> {
+    let network = text.trim().parse().ok().or_else(|| text.trim().parse::<IpAddr>().ok().map(IpNet::from));
+    network.ok_or("write an address or a network, such as 10.1.0.0/16")
 }
 
 fn message_size(text: &str) -> Result<usize, String> {

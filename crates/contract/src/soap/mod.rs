@@ -3,6 +3,7 @@
 pub(crate) mod encoding;
 pub(crate) mod envelope;
 mod fault;
+mod security;
 
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
@@ -10,6 +11,7 @@ use xmlparser::{Token, Tokenizer};
 
 pub use self::envelope::Message;
 pub use self::fault::{Blame, certain_fault_reason, fault_reason};
+pub use self::security::username_token;
 use crate::text::decode;
 
 /// What cannot stand inside a quoted header value, beside everything that is not ASCII.

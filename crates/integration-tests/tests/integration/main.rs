@@ -2,6 +2,7 @@
 
 #![expect(clippy::unwrap_used, reason = "in a test, and in what it calls, a panic is the report")]
 
+mod access;
 mod catalog;
 mod catalog_refusals;
 mod commands;
@@ -17,8 +18,8 @@ mod owners;
 mod provider_sdk;
 mod pull_and_hybrid;
 mod pull_vs_push;
-mod search;
 mod runs;
+mod search;
 mod subscriber_sdk;
 mod topics;
 mod typed_rust;

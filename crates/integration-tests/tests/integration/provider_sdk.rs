@@ -111,7 +111,7 @@ async fn a_password_in_the_url_is_sent_and_never_shown() {
     let node = Node::on(&format!("nats://ada:open%40sesame@127.0.0.1:{port}")).await.with_tsunami().await;
     assert_eq!(provider(&node, "buoy").await.publish(warning(1)).await.unwrap().sequence, 1);
     let error = Provider::connect(&format!("nats://ada:barley@127.0.0.1:{port}"), "buoy", TOPIC).await.unwrap_err();
-    assert!(error.code == ErrorCode::Forbidden && !error.message.contains("barley"), "{error}");
+    assert!(error.code == ErrorCode::Unauthorized && !error.message.contains("barley"), "{error}");
 }
 
 #[tokio::test]

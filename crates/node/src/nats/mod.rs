@@ -1,11 +1,15 @@
 //! The embedded NATS server: finding or installing the program, running it, and keeping it running.
 
 mod binary;
+mod config;
 mod install;
+mod permissions;
 mod server;
 mod supervisor;
 
 pub use binary::NatsBinary;
+pub(crate) use config::Config;
+pub(crate) use permissions::Keeper;
 pub use server::NatsServer;
 pub(crate) use supervisor::Supervisor;
 

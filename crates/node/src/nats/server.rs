@@ -1,7 +1,11 @@
-use super::{NatsBinary, last_words};
-use crate::{folder, limits, ports::Port};
+use super::{Config, NatsBinary, last_words};
+use crate::{
+    folder, limits,
+    ports::{self, Port},
+};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use soapbox_protocol::{Error, ErrorCode};
+use std::io::{self, Read, Seek};
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -29,6 +33,7 @@ pub struct NatsServer {
     _lifeline: Option<ChildStdin>,
     pid: Pid,
     address: SocketAddr,
+    scheme: &'static str,
     version: String,
     log: PathBuf,
 }
@@ -37,6 +42,17 @@ impl NatsServer {
     /// Starts a server with its store and its log in the folder `store`, and returns once it listens. Port 0 takes a
     /// free one.
     pub async fn start(binary: &NatsBinary, address: SocketAddr, store: &Path) -> Result<Self, Error> {
+        Port::NATS.check(address)?;
+        Self::start_with(binary, address, store, None).await
+    }
+
+    /// The same, with any users and TLS.
+    pub(super) async fn start_with(
+        binary: &NatsBinary,
+        address: SocketAddr,
+        store: &Path,
+        config: Option<&Config>,
+    ) -> Result<Self, Error> {
         // The server inherits the locked file as its output. So the lock is held for exactly as long as the server
         // lives, and two never share a store, not even while that of a killed node is still on its way out.
         let log = folder::lock(store, LOG, limits::STORE_LOCK_TIMEOUT).await?.ok_or_else(|| {
@@ -48,21 +64,23 @@ impl NatsServer {
         crate::allow_open_files();
         // To NATS, 0 is its default port and -1 is any.
         let port = if address.port() == 0 { -1 } else { i32::from(address.port()) };
-        let mut child = Command::new("/bin/sh")
+        let mut command = Command::new("/bin/sh");
+        command
             .args(["-c", WATCHED, "nats-server-watcher", &limits::NATS_STOP_TIMEOUT.as_secs().to_string()])
             .arg(binary.path())
-            .args(["--jetstream", &format!("--addr={}", address.ip()), &format!("--port={port}"), "--store_dir"])
-            .arg(store)
-            .stdin(Stdio::piped())
-            .stdout(output)
-            .stderr(log)
-            .process_group(0)
-            .spawn()
-            .map_err(failed)?;
+            .args([format!("--addr={}", address.ip()), format!("--port={port}")])
+            .env_remove("SOAPBOX_TOKEN");
+        match config {
+            Some(config) => config.apply(&mut command),
+            None => _ = command.args(["--jetstream", "--store_dir"]).arg(store),
+        }
+        let scheme = if config.is_some_and(|config| config.has_tls) { "tls" } else { "nats" };
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(output).stderr(log).process_group(0).spawn().map_err(failed)?;
         let pid = child.id().and_then(|id| Pid::from_raw(id.cast_signed())).ok_or_else(|| failed("it has no id"))?;
         let (version, log) = (binary.version().to_owned(), store.join(LOG));
         // Taken out of the child, as waiting for a child closes its input.
-        let mut server = Self { _lifeline: child.stdin.take(), child, pid, address, version, log };
+        let mut server = Self { _lifeline: child.stdin.take(), child, pid, address, scheme, version, log };
         let listening = tokio::time::timeout(limits::NATS_START_TIMEOUT, server.listening_port()).await;
         let port =
             listening.map_err(|_| failed(format!("it is not listening yet. See {}", server.log.display())))??;
@@ -79,6 +97,31 @@ impl NatsServer {
                 return Err(failed(why));
             }
         }
+    }
+
+    /// Has it read its configuration again, and returns once it goes by that.
+    pub(super) async fn reload(&mut self) -> Result<(), Error> {
+        let watch = async {
+            let (mut log, mut news) = (std::fs::File::open(&self.log)?, Vec::new());
+            log.seek(io::SeekFrom::End(0))?;
+            kill_process(self.pid, Signal::HUP)?;
+            while self.child.try_wait()?.is_none() {
+                tokio::time::sleep(limits::POLL_INTERVAL).await;
+                log.read_to_end(&mut news)?;
+                if let Some(outcome) = reload_outcome(&String::from_utf8_lossy(&news)) {
+                    return outcome.map_err(io::Error::other);
+                }
+            }
+            Err(io::Error::other("it has ended"))
+        };
+        let outcome =
+            tokio::time::timeout(limits::NATS_RELOAD_TIMEOUT, watch).await.unwrap_or_else(|late| Err(late.into()));
+        outcome.map_err(|cause| {
+            Error::new(
+                ErrorCode::Unavailable,
+                format!("the NATS server has not taken its new permissions yet: {cause}"),
+            )
+        })
     }
 
     fn read_log(&self) -> Vec<u8> {
@@ -98,7 +141,7 @@ impl NatsServer {
 
     /// The URL that clients connect to.
     pub fn url(&self) -> String {
-        format!("nats://{}", self.address)
+        format!("{}://{}", self.scheme, ports::nearby(self.address))
     }
 
     /// Its process id.
@@ -140,6 +183,14 @@ fn announced_port(log: &str) -> Option<u16> {
     address.rsplit(':').next()?.parse().ok()
 }
 
+/// How a reload ended, if the log says. Only the start of a message counts, as the rest may quote a client.
+fn reload_outcome(log: &str) -> Option<Result<(), String>> {
+    log.lines().filter_map(|line| line.splitn(4, ' ').nth(3)).find_map(|message| match message {
+        _ if message.starts_with("[INF] Reloaded server configuration") => Some(Ok(())),
+        _ => message.starts_with("[ERR] Failed to reload").then(|| Err(message.to_owned())),
+    })
+}
+
 fn failed(why: impl std::fmt::Display) -> Error {
     Error::new(ErrorCode::Unavailable, format!("the NATS server did not start: {why}"))
 }
@@ -147,6 +198,14 @@ fn failed(why: impl std::fmt::Display) -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_the_server_can_say_that_it_has_reloaded() {
+        let outcome = |message| reload_outcome(&format!("[7] 2026/03/01 10:00:00.1 {message}\n"));
+        assert_eq!(outcome("[INF] Reloaded server configuration"), Some(Ok(())));
+        assert_eq!(outcome("[ERR] authentication error - User \"[INF] Reloaded server configuration\""), None);
+        assert!(outcome("[ERR] Failed to reload server configuration: line 3").unwrap().is_err());
+    }
 
     #[test]
     fn the_port_is_read_only_from_a_whole_line() {

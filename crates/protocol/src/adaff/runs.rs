@@ -166,7 +166,7 @@ operation! {
 
 operation! {
     /// Answers once a run has ended or parked, or with the run as it stands when the time is up.
-    adaff."run-wait" for Owner -> Run;
+    adaff."run-wait" for Owner(id) -> Run;
     WaitForRun {
         /// The run.
         id: Name,
@@ -180,7 +180,7 @@ operation! {
 
 operation! {
     /// Describes a run, with its input and timeline.
-    adaff."run-show" for Owner -> Run;
+    adaff."run-show" for Owner(id) -> Run;
     ShowRun {
         /// The run.
         id: Name,
@@ -213,7 +213,7 @@ impl Listing for ListRuns {
 
 operation! {
     /// Cancels a run: nothing more begins, and what it has done is undone. It answers before the undos end.
-    adaff."run-cancel" for Owner -> Run;
+    adaff."run-cancel" for Owner(id) -> Run;
     CancelRun {
         /// The run.
         id: Name,
@@ -222,7 +222,7 @@ operation! {
 
 operation! {
     /// Lets a parked run go on.
-    adaff."run-resume" for Owner -> Run;
+    adaff."run-resume" for Owner(id) -> Run;
     ResumeRun {
         /// The run.
         id: Name,
@@ -235,7 +235,7 @@ operation! {
 
 operation! {
     /// Forgets a run that has ended and has nothing unsettled.
-    adaff."run-remove" for Owner -> crate::broker::Removed;
+    adaff."run-remove" for Owner(id) -> crate::broker::Removed;
     RemoveRun {
         /// The run.
         id: Name,

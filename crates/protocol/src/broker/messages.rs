@@ -104,7 +104,7 @@ record! {
 operation! {
     /// Asks which announced messages a provider need no longer hold.
     #[doc(hidden)]
-    broker."message-settled" for Publisher -> Settled;
+    broker."message-settled" for Publisher(topic) -> Settled;
     GetSettled {
         /// The topic.
         topic: Name,

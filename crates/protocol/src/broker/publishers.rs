@@ -24,7 +24,7 @@ operation! {
 
 operation! {
     /// Describes a publisher.
-    broker."publisher-show" for Publisher -> Publisher;
+    broker."publisher-show" for Publisher(topic, name) -> Publisher;
     ShowPublisher {
         /// The topic.
         topic: Name,

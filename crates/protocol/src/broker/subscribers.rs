@@ -107,7 +107,7 @@ operation! {
 
 operation! {
     /// Describes a subscriber.
-    broker."subscriber-show" for Subscriber -> Subscriber;
+    broker."subscriber-show" for Subscriber(topic, name) -> Subscriber;
     ShowSubscriber {
         /// The topic.
         topic: Name,
@@ -139,7 +139,7 @@ operation! {
 operation! {
     /// Offers a running instance of the subscriber SDK for the caller's subscription.
     #[doc(hidden)]
-    broker."subscriber-attach" for Subscriber -> Subscriber;
+    broker."subscriber-attach" for Subscriber(topic) -> Subscriber;
     Attach {
         /// The topic.
         topic: Name,

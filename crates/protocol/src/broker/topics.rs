@@ -126,7 +126,7 @@ operation! {
 
 operation! {
     /// Describes a topic.
-    broker."topic-show" for Member -> Topic;
+    broker."topic-show" for Member(name) -> Topic;
     ShowTopic {
         /// The topic.
         name: Name,
@@ -134,8 +134,8 @@ operation! {
 }
 
 listing! {
-    /// Lists the topics.
-    broker."topic-list" for Member -> Topic;
+    /// Lists the topics that the caller belongs to, or all of them for an admin.
+    broker."topic-list" for User -> Topic;
     ListTopics {}
 }
 
@@ -166,7 +166,7 @@ record! {
 
 operation! {
     /// Fetches a topic's canonical WSDL, or a file that it refers to.
-    broker."topic-document" for Member -> Document;
+    broker."topic-document" for Member(topic) -> Document;
     GetDocument {
         /// The topic.
         topic: Name,

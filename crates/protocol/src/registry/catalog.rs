@@ -30,6 +30,8 @@ impl From<Client> for Catalog {
 
 impl Catalog {
     /// Connects to the NATS server at `url`, or to one of several given with commas.
+    ///
+    /// For a node that runs with `--auth`, make one [`From`] what [`Client::connect_with`] gives.
     pub async fn connect(url: &str, user: &str) -> Result<Self, Error> {
         Client::connect(url, user.parse()?).await.map(Self)
     }

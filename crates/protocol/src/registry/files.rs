@@ -28,7 +28,7 @@ record! {
 
 operation! {
     /// Attaches a file to a service, in place of any of the same name.
-    registry."attachment-add" for User -> Service;
+    registry."attachment-add" for GroupWriter(group) -> Service;
     AddAttachment {
         /// The service.
         service: Name,
@@ -43,7 +43,7 @@ operation! {
 
 operation! {
     /// Fetches an attachment.
-    registry."attachment-get" for User -> File;
+    registry."attachment-get" for GroupReader(group) -> File;
     GetAttachment {
         /// The service.
         service: Name,
@@ -58,7 +58,7 @@ operation! {
 
 operation! {
     /// Takes an attachment from a service.
-    registry."attachment-remove" for User -> Service;
+    registry."attachment-remove" for GroupWriter(group) -> Service;
     RemoveAttachment {
         /// The service.
         service: Name,
@@ -83,7 +83,7 @@ record! {
 
 operation! {
     /// Fetches a service's WSDL as it was registered, or a file that it imports.
-    registry."service-contract" for User -> ContractFile;
+    registry."service-contract" for GroupReader(group) -> ContractFile;
     GetContract {
         /// The service.
         service: Name,

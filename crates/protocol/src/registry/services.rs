@@ -58,7 +58,7 @@ record! {
 
 operation! {
     /// Puts a service in the catalog, in place of all that was registered under its name.
-    registry."service-register" for User -> Service;
+    registry."service-register" for GroupWriter(group) -> Service;
     RegisterService {
         /// Its name.
         name: Name,
@@ -98,7 +98,7 @@ operation! {
 
 operation! {
     /// Starts a service's time to live again.
-    registry."service-renew" for User -> Service;
+    registry."service-renew" for GroupWriter(group) -> Service;
     RenewService {
         /// The service.
         name: Name,
@@ -111,7 +111,7 @@ operation! {
 
 operation! {
     /// Describes a service.
-    registry."service-show" for User -> Service;
+    registry."service-show" for GroupReader(group) -> Service;
     ShowService {
         /// The service.
         name: Name,
@@ -124,7 +124,7 @@ operation! {
 
 listing! {
     /// Lists a group's services.
-    registry."service-list" for User -> Service;
+    registry."service-list" for GroupReader(group) -> Service;
     ListServices {}
     optional {
         /// The group, if not `default`.
@@ -136,7 +136,7 @@ listing! {
 
 operation! {
     /// Removes a service.
-    registry."service-remove" for User -> Removed;
+    registry."service-remove" for GroupWriter(group) -> Removed;
     RemoveService {
         /// The service.
         name: Name,

@@ -43,7 +43,7 @@ record! {
 
 operation! {
     /// Creates a task. Creating the very same task again changes nothing.
-    registry."task-create" for User -> Task;
+    registry."task-create" for GroupAdmin(group) -> Task;
     CreateTask {
         /// Its name.
         name: Name,
@@ -58,7 +58,7 @@ operation! {
 
 operation! {
     /// Changes a task's features, and scores its services anew. One with no value for a new feature scores 1 on it.
-    registry."task-update" for User -> Task;
+    registry."task-update" for GroupAdmin(group) -> Task;
     UpdateTask {
         /// The task.
         name: Name,
@@ -75,7 +75,7 @@ operation! {
 
 operation! {
     /// Describes a task.
-    registry."task-show" for User -> Task;
+    registry."task-show" for GroupReader(group) -> Task;
     ShowTask {
         /// The task.
         name: Name,
@@ -88,7 +88,7 @@ operation! {
 
 listing! {
     /// Lists a group's tasks.
-    registry."task-list" for User -> Task;
+    registry."task-list" for GroupReader(group) -> Task;
     ListTasks {}
     optional {
         /// The group, if not `default`.
@@ -98,7 +98,7 @@ listing! {
 
 operation! {
     /// Removes a task that no service performs.
-    registry."task-remove" for User -> Removed;
+    registry."task-remove" for GroupAdmin(group) -> Removed;
     RemoveTask {
         /// The task.
         name: Name,

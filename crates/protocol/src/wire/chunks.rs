@@ -50,12 +50,21 @@ pub struct Exchange {
     /// Where the caller is waiting now.
     reply: Option<Subject>,
     rest: Option<(String, Subscriber)>,
+    /// Whether a user may ask to be answered on a subject.
+    may_answer: fn(&str, &str) -> bool,
 }
 
 impl Exchange {
     /// The exchange that `first` begins.
     pub fn new(nats: Client, first: &Message) -> Self {
-        Self { nats, user: subjects::sender(&first.subject).to_owned(), reply: first.reply.clone(), rest: None }
+        let user = subjects::sender(&first.subject).to_owned();
+        Self { nats, user, reply: first.reply.clone(), rest: None, may_answer: |_, _| true }
+    }
+
+    /// Gives up at a later chunk whose reply subject fails `may_answer`, which is given the user and that subject.
+    #[must_use]
+    pub fn answering_only(self, may_answer: fn(&str, &str) -> bool) -> Self {
+        Self { may_answer, ..self }
     }
 
     /// The request's whole body. One longer than `limit` is refused at its first chunk.
@@ -99,6 +108,9 @@ impl Exchange {
         let reply = self.reply.take().ok_or_else(gone)?;
         self.nats.publish_with_headers(reply, map, chunk).await.map_err(unavailable)?;
         let next = tokio::time::timeout(limits::CHUNK_TIMEOUT, rest.next()).await.ok().flatten().ok_or_else(gone)?;
+        if next.reply.as_ref().is_some_and(|reply| !(self.may_answer)(&self.user, reply)) {
+            return Err(gone());
+        }
         self.reply = next.reply;
         Ok(next.payload)
     }

@@ -12,6 +12,11 @@ pub fn inbox(user: &str) -> String {
     format!("_INBOX.{user}")
 }
 
+/// Whether `subject` lies under `prefix`.
+pub fn is_under(subject: &str, prefix: &str) -> bool {
+    subject.strip_prefix(prefix).is_some_and(|rest| rest.starts_with('.'))
+}
+
 /// Where `user` asks `service` to do `verb`.
 pub fn api(user: &str, service: &str, verb: &str) -> String {
     format!("soapbox.v1.api.{user}.{service}.{verb}")
@@ -71,7 +76,7 @@ pub fn roll_call(user: &str, topic: &str) -> String {
 }
 
 /// Where the broker sends a frame once for all the subscribers that are keeping up.
-pub fn shared(topic: &str, channel: u64) -> String {
+pub fn shared(topic: &str, channel: impl Display) -> String {
     format!("soapbox.v1.shared.{topic}.{channel}")
 }
 
@@ -81,7 +86,7 @@ pub fn report(user: &str, topic: &str, session: impl Display) -> String {
 }
 
 /// Where `user` fetches a body from the instance of a provider that announced it.
-pub fn pull(user: &str, provider: &str, topic: &str, instance: u64) -> String {
+pub fn pull(user: &str, provider: &str, topic: &str, instance: impl Display) -> String {
     format!("soapbox.v1.api.{user}.to.{provider}.pull.{topic}.{instance}")
 }
 

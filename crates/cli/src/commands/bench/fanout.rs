@@ -12,6 +12,9 @@ pub(super) struct Args {
     /// Run only this part. May be repeated
     #[arg(long = "case", value_name = "CASE", value_parser = fanout::CASES)]
     cases: Vec<String>,
+    /// Compare a node that runs with --auth with one that does not
+    #[arg(long)]
+    auth: bool,
     /// Draw the rates in this SVG file
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,
@@ -23,7 +26,7 @@ impl Args {
         let create =
             |path: PathBuf| File::create(&path).map_err(|cause| failed(format!("{}: {cause}", path.display())));
         let chart = self.chart.map(create).transpose()?;
-        let settings = Settings { quick: self.quick, cases: self.cases };
+        let settings = Settings { quick: self.quick, cases: self.cases, auth: self.auth };
         let report =
             fanout::run(&settings, &|case| out.remark(format_args!("measuring {case}"))).await.map_err(failed)?;
         if let Some(mut file) = chart {
@@ -42,7 +45,7 @@ fn print(report: &Report, out: Output) -> Outcome {
             [name.to_owned(), arm.name.to_owned(), format!("{:.0}", arm.per_second), range, ratio]
         })
     });
-    out.table(["load", "arm", "deliveries a second", "range", "soapbox is"], rows)?;
+    out.table(["load", "arm", "deliveries a second", "range", "the first is"], rows)?;
     let figure =
         |name, decimals| report.figures.get(name).map(|value| format!("{value:.decimals$}")).unwrap_or_default();
     let latency = report.latency_ms.map(|[ours, peer]| format!("{ours:.2} ms; with JetStream, {peer:.2} ms"));

@@ -32,6 +32,7 @@ pub(super) fn command(program: &str, args: &[&str]) -> Command {
     let mut process = tokio::process::Command::new(program);
     process.args(args).kill_on_drop(true).env("NO_PROXY", "*").env("no_proxy", "*");
     process.env_remove("NATS_URL").env_remove("SOAPBOX_USER").env_remove("SOAPBOX_TOKEN");
+    process.env_remove("SOAPBOX_NODE_PASSWORD").env_remove("SOAPBOX_TLS_CA");
     Command { process, stdin: Vec::new() }
 }
 

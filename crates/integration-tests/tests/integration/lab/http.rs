@@ -21,8 +21,12 @@ impl Request {
         self
     }
 
-    pub(crate) fn by(mut self, user: &str) -> Self {
-        self.0.headers_mut().typed_insert(Authorization::basic(user, "any password"));
+    pub(crate) fn by(self, user: &str) -> Self {
+        self.signed(user, "any password")
+    }
+
+    pub(crate) fn signed(mut self, user: &str, token: &str) -> Self {
+        self.0.headers_mut().typed_insert(Authorization::basic(user, token));
         self
     }
 

@@ -60,7 +60,7 @@ pub(crate) struct Inbox {
 impl Inbox {
     /// Subscribes `user` to the tsunami topic, for XML.
     pub(crate) async fn start(node: &Node, user: &str) -> Self {
-        Self::start_with::<false>(node, Subscriber::builder(user, TOPIC)).await
+        Self::start_with::<false>(node, Subscriber::builder(user, TOPIC).token(&node.token(user))).await
     }
 
     pub(crate) async fn start_with<const JSON: bool>(node: &Node, builder: Builder) -> Self {

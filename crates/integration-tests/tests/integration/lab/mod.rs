@@ -9,12 +9,12 @@ mod node;
 mod tides;
 mod tsunami;
 
-pub(crate) use command::{Running, soapbox, soapbox_after};
+pub(crate) use command::{Command, Running, soapbox, soapbox_after};
 pub(crate) use endpoint::{Endpoint, Reply};
 pub(crate) use files::{Files, as_people_save, corpus, gunzip, gzip};
 pub(crate) use http::{Request, Response};
 pub(crate) use inbox::{ACKNOWLEDGE, Inbox, first_arrivals, long_warning};
-pub(crate) use node::{Nats, Node, bare_nats};
+pub(crate) use node::{ADMIN_TOKEN, NODE_PASSWORD, Nats, Node, bare_nats};
 pub(crate) use tides::{READING, TIDES};
 pub(crate) use tsunami::{SOAP11, SOAP12, TOPIC, between, bulletin, envelope, example, fault, warning};
 

@@ -4,11 +4,17 @@ use super::command::{Command, command};
 use super::{Request, Running, between, free_port, name, soapbox, until};
 use rustix::process::{Pid, Signal, kill_process};
 use soapbox_node::{NatsBinary, NatsServer};
-use soapbox_protocol::Client;
+use soapbox_protocol::{Client, Credentials, access::AddUser};
+use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
+use std::sync::Mutex;
 use tempfile::TempDir;
+
+/// What a node that runs with `--auth` is given as the first token, and as the nodes' password.
+pub(crate) const ADMIN_TOKEN: &str = "the-first-token-of-a-test";
+pub(crate) const NODE_PASSWORD: &str = "the-password-of-the-nodes";
 
 /// `soapbox serve`, on ports that it keeps through restarts.
 pub(crate) struct Node {
@@ -18,6 +24,8 @@ pub(crate) struct Node {
     /// `127.0.0.1:PORT`.
     pub(crate) http_address: String,
     args: Vec<String>,
+    /// Those of the users that a test has added.
+    tokens: Mutex<HashMap<String, String>>,
     data: DataFolder,
 }
 
@@ -35,7 +43,12 @@ impl Node {
 
     /// A node on a NATS server that is running already: a [`Nats`], or another node's.
     pub(crate) async fn on(nats_url: &str) -> Self {
-        Self::launch(nats_url.to_owned(), &["--nats-url", nats_url]).await
+        Self::on_with(nats_url, &[]).await
+    }
+
+    /// The same, with more flags for `serve`.
+    pub(crate) async fn on_with(nats_url: &str, flags: &[&str]) -> Self {
+        Self::launch(nats_url.to_owned(), &[&["--nats-url", nats_url], flags].concat()).await
     }
 
     async fn launch(nats_url: String, flags: &[&str]) -> Self {
@@ -43,8 +56,9 @@ impl Node {
         NatsBinary::find().await.unwrap();
         let (data, http_address) = (DataFolder(TempDir::new().unwrap()), format!("127.0.0.1:{}", free_port()));
         let args = [&["serve", "--data-dir", data.0.path().to_str().unwrap(), "--http", &http_address], flags].concat();
-        let (process, args) = (soapbox(&args).spawn(), args.into_iter().map(String::from).collect());
-        let mut node = Self { process, nats_url, http_address, args, data };
+        let (process, args) = (spawn_node(&args), args.into_iter().map(String::from).collect());
+        let tokens = Mutex::new([("admin".to_owned(), ADMIN_TOKEN.to_owned())].into());
+        let mut node = Self { process, nats_url, http_address, args, tokens, data };
         node.ready().await;
         node
     }
@@ -61,8 +75,14 @@ impl Node {
     /// Starts it again, after it has ended, with the same data and ports.
     pub(crate) async fn restart(&mut self) {
         assert!(self.process.has_ended(), "stop the node first");
-        self.process = soapbox(&self.args.iter().map(String::as_str).collect::<Vec<_>>()).spawn();
+        self.process = spawn_node(&self.args.iter().map(String::as_str).collect::<Vec<_>>());
         self.ready().await;
+    }
+
+    /// The same, with one more flag from now on.
+    pub(crate) async fn restart_with(&mut self, flag: &str) {
+        self.args.push(flag.to_owned());
+        self.restart().await;
     }
 
     /// `kill -9` of the node alone. An embedded NATS server then stops in good order.
@@ -95,12 +115,24 @@ impl Node {
 
     /// A command that talks to this node.
     pub(crate) fn command(&self, args: &[&str]) -> Command {
-        soapbox(args).env("NATS_URL", &self.nats_url)
+        soapbox(args).env("NATS_URL", &self.nats_url).env("SOAPBOX_TOKEN", ADMIN_TOKEN)
     }
 
     /// A client on a connection of its own.
     pub(crate) async fn client(&self, user: &str) -> Client {
-        Client::connect(&self.nats_url, name(user)).await.unwrap()
+        Client::connect_with(&self.nats_url, name(user), &Credentials::with_token(&*self.token(user))).await.unwrap()
+    }
+
+    /// Adds a user, and gives back their token.
+    pub(crate) async fn add_user(&self, user: &str) -> String {
+        let added = self.client("admin").await.call(&AddUser::new(name(user))).await.unwrap();
+        self.tokens.lock().unwrap().insert(user.to_owned(), added.token.unwrap().reveal().to_owned());
+        self.token(user)
+    }
+
+    /// The token that `user` was added with, which is empty if they were not.
+    pub(crate) fn token(&self, user: &str) -> String {
+        self.tokens.lock().unwrap().get(user).cloned().unwrap_or_default()
     }
 
     pub(crate) fn url(&self, path: &str) -> String {
@@ -114,6 +146,13 @@ impl Node {
     pub(crate) fn post(&self, path: &str, body: impl Into<Vec<u8>>) -> Request {
         Request::new("POST", &self.url(path), body.into())
     }
+}
+
+fn spawn_node(args: &[&str]) -> Running {
+    if args.contains(&"--auth") {
+        return soapbox(args).env("SOAPBOX_TOKEN", ADMIN_TOKEN).env("SOAPBOX_NODE_PASSWORD", NODE_PASSWORD).spawn();
+    }
+    soapbox(args).spawn()
 }
 
 struct DataFolder(TempDir);
@@ -163,7 +202,8 @@ async fn serve(address: SocketAddr, store: &Path) -> NatsServer {
 /// A NATS server with only these flags, and so by default without JetStream.
 pub(crate) async fn bare_nats(port: &str, flags: &[&str]) -> Running {
     let binary = NatsBinary::find().await.unwrap();
-    let server = command(binary.path().to_str().unwrap(), &["--addr", "127.0.0.1", "--port", port]).args(flags).spawn();
+    let server = command(binary.path().to_str().unwrap(), &["--addr", "127.0.0.1", "--port", port]).args(flags);
+    let server = server.env("SOAPBOX_NODE_PASSWORD", NODE_PASSWORD).spawn();
     until("NATS is ready", async || server.stderr(), |log| log.contains("Server is ready")).await;
     server
 }

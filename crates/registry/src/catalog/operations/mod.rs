@@ -1,13 +1,14 @@
 //! Which function answers which of the catalog's subjects.
 
 mod attachments;
+mod grants;
 mod registration;
 mod services;
 mod tasks;
 
 use super::{Catalog, Id};
 use crate::limits;
-use soapbox_platform::Service;
+use soapbox_platform::{Caller, Service};
 use soapbox_protocol::registry::{Find, Found, default_group};
 use soapbox_protocol::{Error, ErrorCode, Name};
 use std::sync::Arc;
@@ -34,18 +35,25 @@ pub(crate) async fn serve(catalog: &Catalog) -> Result<Service<Catalog>, Error> 
     service.operation(attachments::get).await?;
     service.operation(attachments::remove).await?;
 
+    service.operation(grants::grant).await?;
+    service.operation(grants::revoke).await?;
+    service.operation(grants::list).await?;
+
     // A round trip: once it ends, the server knows of every subscription above.
     catalog.catch_up().await?;
     Ok(service)
 }
 
-async fn find(catalog: Arc<Catalog>, _: Name, request: Find) -> Result<Found, Error> {
-    let mut groups = request.groups.iter().map(|name| group(Some(name))).collect::<Result<Vec<_>, _>>()?;
+async fn find(catalog: Arc<Catalog>, caller: Caller, request: Find) -> Result<Found, Error> {
+    let mut groups = request.groups.clone();
     groups.sort_unstable();
     groups.dedup();
     if groups.is_empty() {
         groups.push(default_group());
     }
+    // The right first, so that a refusal does not tell which groups exist.
+    groups.iter().try_for_each(|name| caller.require_read(name))?;
+    groups.iter().try_for_each(|name| group(Some(name)).map(drop))?;
     catalog.catch_up().await?;
     catalog.view().find(&request, &groups)
 }

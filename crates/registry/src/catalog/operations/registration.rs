@@ -10,7 +10,6 @@ use crate::discovery::scale;
 use crate::{limits, refusal::bad};
 use serde_json::Value;
 use soapbox_contract::{Bundle, Contract, ContractError, Limits};
-use soapbox_platform::HttpUrl;
 use soapbox_protocol::registry::{File, RegisterService, Service};
 use soapbox_protocol::{Error, ErrorCode, Name, wire};
 use std::sync::Arc;
@@ -22,6 +21,9 @@ pub(super) async fn register(catalog: Arc<Catalog>, user: Name, request: Registe
     (entry.values, entry.fields) = (request.values, request.fields);
     entry.calls = Calls { operation, restore, abort, restore_input, abort_input, idempotent };
     let (contract, files, limits) = (request.contract, request.attachments, catalog.0.settings.contracts);
+    if let Some(endpoint) = &entry.endpoint {
+        catalog.0.platform.http().check(&endpoint.parse()?)?;
+    }
     check(&entry)?;
     check_files(&catalog, &files)?;
 
@@ -54,9 +56,6 @@ pub(super) async fn register(catalog: Arc<Catalog>, user: Name, request: Registe
 
 /// What can be said of an entry by itself.
 fn check(entry: &Entry) -> Result<(), Error> {
-    if let Some(endpoint) = &entry.endpoint {
-        endpoint.parse::<HttpUrl>()?;
-    }
     if let Some(feature) = entry.values.keys().next().filter(|_| entry.task.is_none()) {
         return Err(bad(format!("{feature} has a value, but features belong to a task: name the task too")));
     }
