@@ -243,10 +243,10 @@ mod tests {
     }
 
     #[test]
-    #[expect(clippy::explicit_write, reason = "`eprintln!` is captured, and a skipped test must not pass in silence")]
     fn every_plan_is_valid_against_the_standards_schema() {
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shared/schemas/ws-bpel_executable.xsd");
         if !std::path::Path::new(path).exists() {
+            // Not `eprintln!`, which is captured: a skipped test must not pass in silence.
             return writeln!(std::io::stderr(), "skipped the validation of WS-BPEL: there is no {path}").unwrap();
         }
         let read = |source: Source<'_>| match source {

@@ -81,17 +81,19 @@ impl Network {
 
     /// Does what nodes do by themselves: each reads the roll and publishes what is left, until all are at one fill.
     pub(super) async fn settle(&self) -> Result<()> {
-        while self.setting == Setting::Exact {
+        if self.setting != Setting::Exact {
+            return Ok(());
+        }
+        loop {
             let settle = |at| async move {
                 self.in_turn(at).read_roll().await?;
                 self.in_turn(at).publish().await
             };
             let fills = stream::iter(0..self.live.len()).map(settle).buffer_unordered(IN_FLIGHT);
             if fills.try_collect::<HashSet<_>>().await?.len() == 1 {
-                break;
+                return Ok(());
             }
         }
-        Ok(())
     }
 
     /// The numbers of the descriptions that are found, when the peer whose turn it is asks.
