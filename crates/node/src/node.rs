@@ -226,8 +226,8 @@ impl Embedded {
 
 /// A client that cannot connect is told to start a node, which is no help to one who is doing just that.
 fn advise_operator(error: Error) -> Error {
-    if let Some((cause, _)) = error.message.split_once(". Check the user") {
-        return Error::new(error.code, format!("{cause}. Set SOAPBOX_NODE_PASSWORD, or put a user in --nats-url"));
+    if let Some((cause, _)) = error.message.split_once(". Check the user and the token") {
+        return Error::new(error.code, format!("{cause}. Check SOAPBOX_NODE_PASSWORD, or put a user in --nats-url"));
     }
     match error.message.split_once(". Start a node") {
         Some((cause, _)) => {

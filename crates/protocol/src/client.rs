@@ -38,7 +38,12 @@ impl Client {
         })?;
         // The library reads a user and password in a URL, but does not send them.
         let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        options = match servers.iter().find_map(|server| Some((server.username()?, server.password()))) {
+        let in_url = servers.iter().find_map(|server| Some((server.username()?, server.password())));
+        let suspects = match in_url {
+            Some(_) => "the user and the password in the URL",
+            None => "the user and the token (--as and --token, or SOAPBOX_USER and SOAPBOX_TOKEN)",
+        };
+        options = match in_url {
             Some((user, Some(password))) => options.user_and_password(decode(user), decode(password)),
             Some((token, None)) => options.token(decode(token)),
             None => options,
@@ -47,8 +52,8 @@ impl Client {
         options.connect(servers).await.map_err(|cause| {
             let places = places.join(", ");
             if cause.kind() == ConnectErrorKind::AuthorizationViolation {
-                let advice = "Check the user and the token (--as and --token, or SOAPBOX_USER and SOAPBOX_TOKEN)";
-                return Error::new(ErrorCode::Unauthorized, format!("NATS at {places} refuses: {cause}. {advice}"));
+                let text = format!("NATS at {places} refuses the sign-in. Check {suspects}");
+                return Error::new(ErrorCode::Unauthorized, text);
             }
             if cause.kind() == ConnectErrorKind::Tls || cause.to_string().contains("certificate") {
                 let advice = "Use a name that the server's certificate has, and name its authority with --tls-ca";

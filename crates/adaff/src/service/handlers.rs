@@ -6,6 +6,7 @@ use super::{State, binder};
 use crate::engine::Outcome;
 use crate::handlers::{self, Compensation, Progress};
 use crate::limits;
+use soapbox_platform::Caller;
 use soapbox_protocol::adaff::{
     Activity, ActivityStatus, CallOutcome, Called, Compensate, Compensated, Ignore, Rebind, Rebound, Retried, Retry,
     UndoKind,
@@ -15,13 +16,14 @@ use soapbox_protocol::{Error, ErrorCode, MessageId, Name};
 use std::{sync::Arc, time::Duration};
 use tokio::time::Instant;
 
-pub(super) async fn rebind(state: Arc<State>, _: Name, request: Rebind) -> Result<Rebound, Error> {
+pub(super) async fn rebind(state: Arc<State>, caller: Caller, request: Rebind) -> Result<Rebound, Error> {
     let Rebind { task, tried, groups, .. } = request;
     if tried.len() > limits::MOST_RETRIES as usize + 1 {
         let text = format!("`tried` may name at most {} tries", limits::MOST_RETRIES + 1);
         return Err(Error::new(ErrorCode::BadRequest, text));
     }
     let groups = if groups.is_empty() { vec![default_group()] } else { groups };
+    groups.iter().try_for_each(|group| caller.require_read(group))?;
     state.catalog.catch_up().await?;
     let tried: Vec<_> = tried.iter().map(|name| (None, name)).collect();
     let service = binder::choose(&state, &task, &groups, &tried);

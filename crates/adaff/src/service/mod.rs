@@ -78,7 +78,7 @@ impl Adaff {
             journal: journal::Journal::open(&platform).await?,
             runner: runner::Runner::open(&platform).await?,
             silent: binder::Silent::default(),
-            providers: calls::Providers::new(&platform, catalog.clone(), limits)?,
+            providers: calls::Providers::new(&platform, catalog.clone(), limits),
             message_bytes: limits.message_bytes,
             stopping: CancellationToken::new(),
             settings,
@@ -119,6 +119,7 @@ impl Adaff {
 async fn serve(state: Arc<State>) -> Result<Service<State>, Error> {
     let description = "Runs processes, and handles their failures as each user requires";
     let service = Service::start(&state.platform, "adaff", description, Arc::clone(&state)).await?;
+    let service = service.with_ties(runs::is_own);
 
     service.operation(processes::deploy).await?;
     service.operation(processes::show).await?;

@@ -5,12 +5,18 @@ use super::journal::{Heading, Opening};
 use super::{State, calls, now, replay, runner, sha256};
 use crate::limits;
 use futures_util::{StreamExt, TryStreamExt, stream};
+use soapbox_platform::{Caller, Claim};
 use soapbox_protocol::adaff::{ListRuns, RemoveRun, Run, RunStatus, ShowRun, StartRun, WaitForRun};
 use soapbox_protocol::wire::{self, limits::PAGE_ITEMS, limits::PAGE_ITEMS_MOST};
 use soapbox_protocol::{Error, ErrorCode, Name, Page, broker::Removed};
 use std::{sync::Arc, time::Duration};
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, timeout_at};
+
+/// Whether a user started the run that they ask about.
+pub(super) async fn is_own(state: Arc<State>, claim: Claim) -> Result<bool, Error> {
+    Ok(state.journal.head(&claim.about).await?.is_some_and(|head| head.heading.user == claim.user))
+}
 
 pub(super) async fn start(state: Arc<State>, user: Name, request: StartRun) -> Result<Run, Error> {
     let wait = request.wait.unwrap_or_default();
@@ -119,7 +125,7 @@ pub(super) async fn show(state: Arc<State>, _: Name, request: ShowRun) -> Result
 }
 
 /// A page looks at `limit` runs and keeps those that fit, so its cost is bounded whatever the filters.
-pub(super) async fn list(state: Arc<State>, _: Name, request: ListRuns) -> Result<Page<Run>, Error> {
+pub(super) async fn list(state: Arc<State>, caller: Caller, request: ListRuns) -> Result<Page<Run>, Error> {
     let not_ours = |_| Error::new(ErrorCode::BadRequest, "`after` must be the `next` of the page before");
     let mut sequence = request.after.as_deref().map_or(Ok(0), str::parse::<u64>).map_err(not_ours)?;
     let (mut heads, mut has_more) = (Vec::new(), true);
@@ -129,7 +135,8 @@ pub(super) async fn list(state: Arc<State>, _: Name, request: ListRuns) -> Resul
             break;
         };
         sequence = head.sequence;
-        if request.process.as_ref().is_none_or(|process| *process == head.heading.process) {
+        let may_see = caller.is_admin() || caller.user == head.heading.user;
+        if may_see && request.process.as_ref().is_none_or(|process| *process == head.heading.process) {
             heads.push(head);
         }
     }

@@ -7,7 +7,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use soapbox_protocol::access::{GroupRight, User};
 use soapbox_protocol::wire::{Time, chunks::unavailable};
-use soapbox_protocol::{Error, ErrorCode, Name, Token};
+use soapbox_protocol::{Error, ErrorCode, Name, Right, Token};
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
@@ -60,6 +60,11 @@ impl<'a> Users<'a> {
             Some(account) => Ok(Caller::ordinary(user, account.groups.clone())),
             None => Err(Error::new(ErrorCode::Unauthorized, format!("{user} is not a user of this node"))),
         }
+    }
+
+    /// Refuses unless `user` exists and may write in `group`.
+    pub async fn require_write(self, user: &Name, group: &Name) -> Result<(), Error> {
+        self.caller(user.clone()).await?.require(Right::GroupWriter, Some(group), None).map(drop)
     }
 
     /// Whose token this is, if it is good, and belongs to `claimed` if that is given.

@@ -2,7 +2,7 @@
 
 use super::{Find, Found, RegisterService, RemoveService, RenewService, Service};
 use crate::wire::limits;
-use crate::{Client, Error, ErrorCode};
+use crate::{Client, Credentials, Error, ErrorCode};
 use std::time::Duration;
 use tokio::time::{MissedTickBehavior, interval};
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -30,10 +30,13 @@ impl From<Client> for Catalog {
 
 impl Catalog {
     /// Connects to the NATS server at `url`, or to one of several given with commas.
-    ///
-    /// For a node that runs with `--auth`, make one [`From`] what [`Client::connect_with`] gives.
     pub async fn connect(url: &str, user: &str) -> Result<Self, Error> {
         Client::connect(url, user.parse()?).await.map(Self)
+    }
+
+    /// The same, for a node that runs with `--auth` or TLS.
+    pub async fn connect_with(url: &str, user: &str, credentials: &Credentials) -> Result<Self, Error> {
+        Client::connect_with(url, user.parse()?, credentials).await.map(Self)
     }
 
     /// Uses a NATS connection of your own.

@@ -11,9 +11,9 @@ use crate::catalog::{Catalog, Change};
 use crate::{limits, refusal::checked_limit};
 use futures_util::future::try_join_all;
 use parking_lot::Mutex;
-use soapbox_platform::{Platform, Service};
+use soapbox_platform::{Caller, Platform, Service};
 use soapbox_protocol::index::{Hit, Hits, Search};
-use soapbox_protocol::{Error, Name, wire};
+use soapbox_protocol::{Error, wire};
 use std::sync::Arc;
 use tokio::time::{MissedTickBehavior, interval, timeout};
 use tokio_util::task::AbortOnDropHandle;
@@ -72,9 +72,10 @@ impl Index {
     }
 }
 
-async fn search(searcher: Arc<Searcher>, _: Name, request: Search) -> Result<Hits, Error> {
+async fn search(searcher: Arc<Searcher>, caller: Caller, request: Search) -> Result<Hits, Error> {
     let mut query = Query::parse(&request.words, checked_limit(request.limit)?)?;
-    query.groups = Some(request.groups).filter(|groups| !groups.is_empty());
+    request.groups.iter().try_for_each(|group| caller.require_read(group))?;
+    query.groups = Some(request.groups).filter(|groups| !groups.is_empty()).or_else(|| caller.readable_groups());
     searcher.catalog.catch_up().await?;
     let (searcher, query) = (&*searcher, &query);
     searcher.peer.persist(|roll| async move { searcher.search(&roll, query.clone()).await }).await.map(Hits::new)

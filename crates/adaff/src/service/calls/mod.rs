@@ -12,7 +12,7 @@ use serde_json::Value;
 use soapbox_contract::Limits;
 use soapbox_platform::{ContractKey, HttpClient, Platform};
 use soapbox_protocol::wire::{self, headers};
-use soapbox_protocol::{Error, Name, adaff::UndoKind, registry::Service};
+use soapbox_protocol::{Name, adaff::UndoKind, registry::Service};
 use soapbox_registry::Catalog;
 use std::time::Duration;
 
@@ -80,15 +80,21 @@ pub(super) struct Providers {
 }
 
 impl Providers {
-    pub(super) fn new(platform: &Platform, catalog: Catalog, limits: Limits) -> Result<Self, Error> {
+    pub(super) fn new(platform: &Platform, catalog: Catalog, limits: Limits) -> Self {
         // One byte more shows that a reply is too long.
-        let http = HttpClient::new()?.with_reply_limit(limits.message_bytes + 1);
-        Ok(Self { platform: platform.clone(), catalog, limits, http, lines: nats::Lines::default() })
+        let http = platform.http().clone().with_reply_limit(limits.message_bytes + 1);
+        Self { platform: platform.clone(), catalog, limits, http, lines: nats::Lines::default() }
     }
 
     pub(super) async fn perform(&self, binding: &Binding, key: &str, input: &Value, timeout: Duration) -> Outcome {
         let work = async {
             let address = Address::deserialize(&binding.address).map_err(not_sent)?;
+            if address.endpoint.is_none() {
+                // The call goes to whoever has the owner's name now. Undos go regardless: they are owed.
+                Box::pin(self.platform.users().require_write(&address.owner, &binding.group))
+                    .await
+                    .map_err(not_sent)?;
+            }
             let operation = self.operation(&address, address.operation.as_deref()).await?;
             let call = Call { service: &binding.service, verb: "perform", key, undoes: None, input, timeout };
             self.send(&address, operation, call).await

@@ -4,6 +4,7 @@ mod delivery;
 mod http;
 mod nats;
 mod rights;
+mod runs;
 mod serve;
 mod users;
 

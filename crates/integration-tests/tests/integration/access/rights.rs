@@ -12,11 +12,12 @@ const READERS: &[&str] = &["read", "write", "steward"];
 const WRITERS: &[&str] = &["write", "steward"];
 const NONE: &[&str] = &[];
 
-/// Each endpoint, a request for it, and the users beside admins who may make it.
+/// Each endpoint, a request for it, and the users beside admins who may make it. `idle` has started `run`.
 ///
 /// What would spoil later rows is aimed at something that does not exist: to be told so is to have been let in.
-fn table() -> Vec<(&'static str, Value, &'static [&'static str])> {
+fn table(run: &str) -> Vec<(&'static str, Value, &'static [&'static str])> {
     let (topic, absent) = (json!({"topic": TOPIC}), json!({"name": "absent"}));
+    let run = json!({"id": run});
     let member = |name| json!({"topic": TOPIC, "name": name});
     vec![
         ("broker.publish", json!({"bulletin": 1, "coast": "Andaman", "magnitude": 7}), &["buoy"]),
@@ -71,6 +72,27 @@ fn table() -> Vec<(&'static str, Value, &'static [&'static str])> {
         ("registry.group-grant", json!({"group": "other", "name": "read", "right": "read"}), NONE),
         ("registry.group-revoke", json!({"group": "default", "name": "idle"}), &["steward"]),
         ("registry.grant-list", json!({"group": "default"}), &["steward"]),
+        ("index.search", json!({"words": ["absent"]}), USERS),
+        ("index.search", json!({"words": ["absent"], "groups": ["default"]}), READERS),
+        ("index.search", json!({"words": ["absent"], "groups": ["default", "other"]}), NONE),
+        ("adaff.process-deploy", json!({"source": ""}), NONE),
+        ("adaff.process-show", absent.clone(), USERS),
+        ("adaff.process-list", json!({}), USERS),
+        ("adaff.process-versions", absent.clone(), USERS),
+        ("adaff.process-plan", absent.clone(), USERS),
+        ("adaff.process-remove", absent, NONE),
+        ("adaff.run-start", json!({"process": "absent", "input": {}}), USERS),
+        ("adaff.run-list", json!({}), USERS),
+        ("adaff.run-wait", run.clone(), &["idle"]),
+        ("adaff.run-show", run.clone(), &["idle"]),
+        ("adaff.run-cancel", run.clone(), &["idle"]),
+        ("adaff.run-resume", run.clone(), &["idle"]),
+        ("adaff.run-remove", run, &["idle"]),
+        ("adaff.rebind", json!({"task": "absent"}), READERS),
+        ("adaff.rebind", json!({"task": "absent", "groups": ["default", "other"]}), NONE),
+        ("adaff.retry", json!({"service": "absent", "input": {}}), NONE),
+        ("adaff.ignore", json!({}), USERS),
+        ("adaff.compensate", json!({"service": "absent", "status": "pending"}), NONE),
     ]
 }
 
@@ -81,7 +103,7 @@ async fn endpoints(nodes: &Client) -> BTreeMap<String, String> {
     nodes.nats().publish_with_reply("$SRV.INFO", inbox, "".into()).await.unwrap();
     // Nothing says how many will answer, so this listens on for a service that the table has never heard of.
     let mut found = BTreeMap::new();
-    let mut expected: BTreeSet<_> = table().iter().map(|row| row.0.split('.').next().unwrap()).collect();
+    let mut expected: BTreeSet<_> = table("").iter().map(|row| row.0.split('.').next().unwrap()).collect();
     loop {
         let patience = if expected.is_empty() { std::time::Duration::from_millis(500) } else { PATIENCE };
         let Ok(Some(answer)) = tokio::time::timeout(patience, answers.next()).await else { return found };
@@ -105,7 +127,9 @@ async fn every_operation_is_for_those_in_its_row_and_for_nobody_else() {
     }
     // One whom NATS lets in and the node does not know, as a removed user is on an operator's server.
     let stranger = Client::connect(&nodes_url(&node), name("stranger")).await.unwrap();
-    let (subjects, table) = (endpoints(&stranger).await, table());
+    runs::deploy(&node).await;
+    let run = runs::run(&node, "idle").await.id;
+    let (subjects, table) = (endpoints(&stranger).await, table(&run));
     let rows: BTreeSet<_> = table.iter().map(|row| row.0).collect();
     assert_eq!(rows, subjects.keys().map(String::as_str).collect(), "each operation must have a row");
 
@@ -117,25 +141,24 @@ async fn every_operation_is_for_those_in_its_row_and_for_nobody_else() {
     for (operation, request, allowed) in table {
         for caller in &callers {
             let user = caller.user().as_str();
-            let ask = async |topic: &str| {
+            let ask = async |topic: &str, id: &str| {
                 let subject = subjects[operation].replacen('*', user, 1).replacen('*', topic, 1);
-                caller
-                    .request(subject, Default::default(), request.to_string().replace(TOPIC, topic).into())
-                    .await
-                    .err()
+                let body = request.to_string().replace(TOPIC, topic).replace(run.as_str(), id);
+                caller.request(subject, Default::default(), body.into()).await.err()
             };
-            let refusal = ask(TOPIC).await;
+            let refusal = ask(TOPIC, &run).await;
             let code = refusal.as_ref().map(|error| error.code);
             let is_right = match user {
                 "stranger" => code == Some(ErrorCode::Unauthorized),
                 _ if user == "admin" || allowed.contains(&user) => {
                     !matches!(code, Some(ErrorCode::Unauthorized | ErrorCode::Forbidden | ErrorCode::Internal))
                 }
-                // A topic that does not exist is refused in the very same words.
+                // A topic or a run that does not exist is refused in the very same words.
                 _ => {
-                    let words =
-                        |error: Option<soapbox_protocol::Error>| error.map(|it| it.message.replace("nothing", TOPIC));
-                    code == Some(ErrorCode::Forbidden) && words(ask("nothing").await) == words(refusal.clone())
+                    let words = |error: Option<soapbox_protocol::Error>| {
+                        error.map(|it| it.message.replace("nothing", TOPIC).replace("never", &run))
+                    };
+                    code == Some(ErrorCode::Forbidden) && words(ask("nothing", "never").await) == words(refusal.clone())
                 }
             };
             if !is_right || refusal.as_ref().is_some_and(|error| error.message.contains("no answer")) {
