@@ -20,7 +20,7 @@ pub(crate) const CELL_BYTES: usize = 60;
 pub(crate) const DEMO_STEP_TIMEOUT: Duration = Duration::from_secs(30);
 /// The pause between the demo's steps on a terminal, so that a person can follow.
 pub(crate) const DEMO_PAUSE: Duration = Duration::from_millis(1_500);
-/// What the demo's subscribers may have received and not yet shown.
+/// What the demo's subscribers may have received, or its providers done, and not yet shown.
 pub(crate) const DEMO_ARRIVALS: usize = 64;
 /// The files that `service import` has on their way at once: enough to keep a node busy, and each may be 64 MiB.
 pub(crate) const IMPORTS_IN_FLIGHT: usize = 16;

@@ -1,7 +1,10 @@
+mod agency;
 mod cast;
 mod discovery;
+mod providers;
 mod search;
 mod tour;
+mod travel;
 
 use crate::{failure::Outcome, output::Output, signals};
 use soapbox_node::{Node, Settings};
@@ -10,22 +13,38 @@ use std::pin::pin;
 use tour::Tour;
 
 macro_rules! examples {
-    ($($name:literal),*) => { [$(($name, include_str!(concat!("../../../../examples/tsunami/", $name)))),*] };
+    ($($folder:literal: $($name:literal),*;)*) => {
+        &[$($(($name, include_str!(concat!("../../../../examples/", $folder, "/", $name)))),*),*]
+    };
 }
 
 /// Carried in the program, so that the demo works wherever that is installed.
-const FILES: [(&str, &str); 5] = examples!("tsunami.wsdl", "tsunami.xsd", "warning.xml", "warning.json", "invalid.xml");
+const FILES: &[(&str, &str)] = examples! {
+    "tsunami": "tsunami.wsdl", "tsunami.xsd", "warning.xml", "warning.json", "invalid.xml";
+    "travel": "travel.toml", "trip.json", "must-fly.xml", "has-a-tent.json";
+};
 
-/// See Soapbox at work: a tsunami warning service on free ports, with temporary data
+/// See Soapbox at work: a tsunami warning service and a travel agency, on free ports, with temporary data
 #[derive(Debug, clap::Args)]
+#[command(args_conflicts_with_subcommands = true)]
 pub(crate) struct Args {
     /// Exit after the tour, instead of staying up
     #[arg(long)]
     once: bool,
+    #[command(subcommand)]
+    part: Option<Part>,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Part {
+    Providers(providers::Args),
 }
 
 impl Args {
     pub(crate) async fn run(self, out: Output) -> Outcome {
+        if let Some(Part::Providers(providers)) = self.part {
+            return providers.run(out).await;
+        }
         let mut stop = pin!(signals::stop_requested()?);
         let folder = tempfile::Builder::new().prefix("soapbox-demo-").tempdir()?;
         FILES.iter().try_for_each(|(name, text)| std::fs::write(folder.path().join(name), text))?;
@@ -62,7 +81,7 @@ fn invite(out: Output, Urls { http, nats }: &Urls, folder: &Path) -> Outcome {
     let soapbox = quoted(&std::env::args_os().next().unwrap_or_default().to_string_lossy());
     let file = |name| quoted(&folder.join(name).to_string_lossy());
     out.line("")?;
-    out.line("The node stays up until Ctrl-C, and what its subscribers get is shown here.")?;
+    out.line("The node stays up until Ctrl-C, and what its subscribers and providers get is shown here.")?;
     out.line("In another terminal, in this folder, try:")?;
     out.line("")?;
     let commands = [
@@ -74,6 +93,8 @@ fn invite(out: Output, Urls { http, nats }: &Urls, folder: &Path) -> Outcome {
         format!("{soapbox} subscriber list tsunami"),
         format!("{soapbox} service find siren --at-least reach_km=3"),
         format!("{soapbox} service search warning"),
+        format!("{soapbox} process plan travel --requirement {}", file("must-fly.xml")),
+        format!("{soapbox} process run travel --input {} --requirement {}", file("trip.json"), file("must-fly.xml")),
         format!("{soapbox} tail tsunami"),
     ];
     commands.iter().try_for_each(|command| out.line(format!("  {command}")))?;

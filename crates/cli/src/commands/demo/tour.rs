@@ -1,6 +1,7 @@
 //! The demo's story. Every line after a step's heading reports something that has just happened.
 
 use super::Urls;
+use super::agency::Agency;
 use super::cast::{self, Arrival, Cast, Station, Warning};
 use crate::failure::{Failure, Outcome};
 use crate::{commands::subscriber, input, limits, output::Output};
@@ -25,6 +26,7 @@ pub(super) struct Tour<'a> {
     contract: Contract,
     interface: Interface,
     cast: Cast,
+    pub(super) agency: Agency,
     steps: u32,
 }
 
@@ -36,6 +38,8 @@ pub(super) struct Summary {
     /// Why the invalid message was refused.
     refusal: String,
     subscribers: Vec<Subscriber>,
+    /// What stands in the books of the travel providers.
+    bookings: Vec<String>,
 }
 
 impl<'a> Tour<'a> {
@@ -47,7 +51,8 @@ impl<'a> Tour<'a> {
         let bundle = Bundle::gather(&folder.join("tsunami.wsdl").to_string_lossy(), &[], Limits::default(), read)?;
         let contract = Contract::read(bundle, Limits::default())?;
         let (admin, interface) = (Client::connect(&urls.nats, "admin".parse()?).await?, contract.interface(None)?);
-        Ok(Self { out, urls, folder, admin, topic: TOPIC.parse()?, contract, interface, cast: Cast::new(), steps: 0 })
+        let (topic, agency) = (TOPIC.parse()?, Agency::open(&admin).await?);
+        Ok(Self { out, urls, folder, admin, topic, contract, interface, cast: Cast::new(), agency, steps: 0 })
     }
 
     pub(super) async fn tell(&mut self) -> Outcome<Summary> {
@@ -91,21 +96,30 @@ impl<'a> Tour<'a> {
 
         self.step("The seismograph sends a warning that breaks the contract. It is refused, and nobody is called.")
             .await?;
-        let invalid = input::read_text(&self.folder.join("invalid.xml"), limits::MESSAGE_BYTES_MOST)?;
+        let invalid = self.read("invalid.xml")?;
         let refusal = self.post_soap(&invalid).await?.err().ok_or_else(|| off_script("it was accepted"))?;
         self.say(format!("SOAP Fault: {refusal}"))?;
         let subscribers = self.show_subscribers_once(|one| one.pending == 0).await?;
         self.discover().await?;
         self.search().await?;
-        Ok(Summary { http: self.urls.http.clone(), nats_url: self.urls.nats.clone(), refusal, subscribers })
+        self.travel().await?;
+        let bookings = self.agency.books.standing();
+        Ok(Summary { http: self.urls.http.clone(), nats_url: self.urls.nats.clone(), refusal, subscribers, bookings })
     }
 
-    /// Shows whatever the subscribers get, for ever.
+    /// Shows whatever the subscribers get and the providers do, for ever.
     pub(super) async fn keep_listening(&mut self) -> Outcome {
         loop {
-            let arrival = self.cast.arrival().await?;
-            self.show(&arrival)?;
+            tokio::select! {
+                arrival = self.cast.arrival() => self.show(&arrival?)?,
+                Some(news) = self.agency.news.recv() => self.say(news)?,
+            }
         }
+    }
+
+    /// One of the demo's files.
+    pub(super) fn read(&self, file: &str) -> Outcome<String> {
+        input::read_text(&self.folder.join(file), limits::MESSAGE_BYTES_MOST)
     }
 
     async fn add_station(&mut self, name: &'static str, format: Format, version: &str) -> Outcome<Station> {
