@@ -67,5 +67,5 @@ pub(crate) const REFILL_WAIT: Duration = Duration::from_secs(10);
 pub(crate) const REFILL_POLL: Duration = Duration::from_millis(20);
 /// How often an idle peer reads the roll, to learn that it was struck off while it was frozen or cut off.
 pub(crate) const ROLL_INTERVAL: Duration = Duration::from_secs(1);
-/// A node that stops waits this long to leave the roll. If it cannot, the others will find it silent.
-pub(crate) const LEAVE_TIMEOUT: Duration = Duration::from_secs(1);
+/// A node that stops waits this long to leave the roll and say so. If it cannot, the others will find it silent.
+pub(crate) const LEAVE_TIMEOUT: Duration = Duration::from_secs(2);

@@ -46,7 +46,11 @@ impl Corpus {
             // One term is in nine descriptions of ten.
             let mut ranks = BTreeSet::from_iter((rng.f64() < 0.9).then_some(0));
             while ranks.len() < size.min(3_000.) as usize {
-                ranks.insert((1. + offset * ((1. - rng.f64()).powf(-TAIL) - 1.)) as u64);
+                // A repeat takes the next rank. To draw again would give a small corpus too many rare terms.
+                let mut rank = (1. + offset * ((1. - rng.f64()).powf(-TAIL) - 1.)) as u64;
+                while !ranks.insert(rank) {
+                    rank = rank.wrapping_add(1);
+                }
             }
             Arc::new(ranks.into_iter().map(|rank| rank.to_string()).collect())
         };
@@ -80,9 +84,10 @@ mod tests {
     #[test]
     fn a_generated_corpus_has_the_papers_statistics() {
         let statistics = Corpus::generate(3_000, &mut Rng::with_seed(1)).statistics();
+        // The paper has 4.6.
         let terms_for_each = statistics.terms as f64 / 3_000.;
         assert!((72. ..80.).contains(&statistics.terms_per_description), "{statistics:?}");
         assert!((0.6..0.66).contains(&statistics.terms_seen_once), "{statistics:?}");
-        assert!((4. ..5.6).contains(&terms_for_each), "{statistics:?}");
+        assert!((4.2..5.).contains(&terms_for_each), "{statistics:?}");
     }
 }

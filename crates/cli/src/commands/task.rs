@@ -20,11 +20,12 @@ enum Verb {
     /// Create a task
     Create(Definition),
     /// Add features, or change their scales. The task's services are scored anew
+    #[command(group = clap::ArgGroup::new("change").args(["features", "without"]).required(true).multiple(true))]
     Update {
         #[command(flatten)]
         definition: Definition,
         /// A feature to take away; may be repeated
-        #[arg(long, value_name = "NAME", required_unless_present = "features")]
+        #[arg(long, value_name = "NAME")]
         without: Vec<Name>,
     },
     /// List the tasks

@@ -4,7 +4,8 @@ use crate::lab::*;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use soapbox_protocol::registry::{
-    AddAttachment, Catalog, File, Find, GetAttachment, ListServices, RegisterService, RemoveService, ShowService,
+    AddAttachment, Catalog, File, Find, GetAttachment, ListServices, RegisterService, RemoveService, Search,
+    ShowService,
 };
 use soapbox_protocol::{Client, ErrorCode};
 use std::collections::BTreeMap;
@@ -138,6 +139,8 @@ async fn an_sdk_keeps_its_service_alive_for_as_long_as_it_holds_the_registration
     provider.register(&brief("unkept")).await.unwrap();
     eventually("only the one that is renewed is left", async || finds(&["kept"]).await).await;
     assert_eq!(kept.service().owner, name("acme"));
+    let hits = subscriber.search(&Search::new(vec!["quote".into()])).await.unwrap().services;
+    assert_eq!(Vec::from_iter(hits.iter().map(|hit| hit.service.name.as_str())), ["kept"]);
 
     node.run("service remove kept").await;
     eventually("it registers again", async || finds(&["kept"]).await).await;

@@ -1,6 +1,6 @@
 //! Registering and finding, as both SDKs offer them.
 
-use super::{Find, Found, RegisterService, RemoveService, RenewService, Service};
+use super::{Find, Found, Hits, RegisterService, RemoveService, RenewService, Search, Service};
 use crate::wire::limits;
 use crate::{Client, Credentials, Error, ErrorCode};
 use std::time::Duration;
@@ -51,6 +51,11 @@ impl Catalog {
 
     /// Finds the services of a task by their scores, best first.
     pub async fn find(&self, wanted: &Find) -> Result<Found, Error> {
+        self.0.call(wanted).await
+    }
+
+    /// Finds the services that have every one of some words, the most relevant first.
+    pub async fn search(&self, wanted: &Search) -> Result<Hits, Error> {
         self.0.call(wanted).await
     }
 

@@ -26,6 +26,7 @@ mod files;
 mod services;
 mod tasks;
 
+pub use crate::index::{Hit, Hits, Match, Search};
 pub use catalog::{Catalog, Registration};
 pub use discovery::*;
 pub use files::*;

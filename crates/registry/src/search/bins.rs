@@ -47,8 +47,7 @@ impl Popular {
 
     /// The latest, which ride on messages that are sent anyway. So sharing them takes no message of its own.
     pub(super) fn news(&self) -> &[Term] {
-        let k = std::env::var("NEWS").map_or(limits::NEWS_TERMS, |k| k.parse().unwrap_or(0));
-        &self.as_learnt[self.as_learnt.len().saturating_sub(k)..]
+        &self.as_learnt[self.as_learnt.len().saturating_sub(limits::NEWS_TERMS)..]
     }
 }
 

@@ -42,7 +42,7 @@ impl Text for Vec<String> {
 pub(super) fn terms(place: Place, text: &str, mut each: impl FnMut(&str)) {
     soapbox_contract::terms(text, &mut each);
     // These are the names that people know by heart, and type with no care for case: `getquote`.
-    if matches!(place, Place::Service | Place::Operation) && std::env::var_os("NOJOIN").is_none() {
+    if matches!(place, Place::Service | Place::Operation) {
         soapbox_contract::terms(&text.to_lowercase(), each);
     }
 }

@@ -19,6 +19,8 @@ pub(super) fn subject(peer: PeerId) -> String {
 pub(super) enum Request<'a> {
     /// Are you there? Answered whatever the fill.
     Ping,
+    /// I have left, and this is the fill without me.
+    Farewell,
     /// Answer once the descriptions that you are home to are in their bins, up to this sequence of the catalog.
     Settle(u64),
     Store(Parcel<'a>),

@@ -34,9 +34,9 @@ pub struct Peer {
     pub(super) settled: watch::Sender<(u64, u64)>,
     /// Told when there may be something to publish.
     pub(super) work: Arc<Notify>,
-    pub(super) rolls: Rolls,
-    /// Held while the roll is read, so that an older one never replaces a newer.
-    reading_roll: tokio::sync::Mutex<()>,
+    rolls: Rolls,
+    /// Held while the roll is read or left, so that an older one never replaces a newer.
+    has_left: tokio::sync::Mutex<bool>,
     nats: async_nats::Client,
 }
 
@@ -85,8 +85,8 @@ impl Peer {
     ) -> Result<Running, Error> {
         let requests = nats.subscribe(subject(id)).await.map_err(unavailable)?;
         let state = Mutex::new(State { roll: Arc::default(), bins: Bins::new(postings), load: Load::default() });
-        let (sent, settled, work, reading_roll) = Default::default();
-        let peer = Arc::new(Self { id, setting, corpus, state, sent, settled, work, rolls, reading_roll, nats });
+        let (sent, settled, work, has_left) = Default::default();
+        let peer = Arc::new(Self { id, setting, corpus, state, sent, settled, work, rolls, has_left, nats });
         let running = Running { _listener: AbortOnDropHandle::new(tokio::spawn(peer.clone().listen(requests))), peer };
         // The answer shows that the server has the subscription, before anybody can learn of this peer.
         running.peer.ask(id, 0, Request::Ping).await.map_err(|_| unavailable("the node cannot hear itself"))?;
@@ -96,7 +96,10 @@ impl Peer {
 
     /// Learns who the peers are. If they have changed, its bins are emptied, to be filled again.
     pub async fn read_roll(&self) -> Result<(), Error> {
-        let _reading = self.reading_roll.lock().await;
+        let has_left = self.has_left.lock().await;
+        if *has_left {
+            return Ok(());
+        }
         let roll = self.rolls.with(self.id).await?;
         let mut state = self.state.lock();
         if roll.fill != state.roll.fill {
@@ -104,6 +107,14 @@ impl Peer {
             (state.bins, state.roll) = (state.bins.emptied(), Arc::new(roll));
             self.work.notify_one();
         }
+        Ok(())
+    }
+
+    /// Leaves the roll for good and tells the others, so that none of them has to find it silent.
+    pub(super) async fn leave(&self) -> Result<(), Error> {
+        *self.has_left.lock().await = true;
+        let roll = self.rolls.strike_off(&[self.id]).await?;
+        join_all(roll.peers.0.iter().map(|&peer| self.ask(peer, roll.fill, Request::Farewell))).await;
         Ok(())
     }
 
@@ -217,7 +228,7 @@ impl Peer {
         }
         let state = &mut *self.state.lock();
         Ok(match request {
-            Request::Ping => Reply::Done,
+            Request::Ping | Request::Farewell => Reply::Done,
             _ if fill != state.roll.fill => Reply::Behind,
             Request::Settle(_) => Reply::Behind,
             Request::Store(parcel) => {

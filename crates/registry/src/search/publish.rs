@@ -30,7 +30,8 @@ pub(super) type Revised = (Id, Option<Description>);
 impl Sent {
     /// The parcels that bring the bins up to date with `revised`.
     ///
-    /// They may arrive only in part. So both old and new holders are remembered until [`Self::arrived`].
+    /// A holder stays one until the service goes. If a description moved, a search that asked its new holder just
+    /// before and its old one just after would miss it.
     pub(super) fn parcels<'a>(
         &mut self,
         revised: &'a [Revised],
@@ -40,38 +41,27 @@ impl Sent {
     ) -> BTreeMap<PeerId, Parcel<'a>> {
         let mut parcels = BTreeMap::<_, Parcel<'_>>::new();
         for (id, description) in revised {
-            let mut new = Vec::new();
-            if let Some(description) = description {
-                for (peer, terms) in walk::holders(&description.terms, |term| popular.contains(term), ring, home) {
-                    let parcel = parcels.entry(peer).or_default();
-                    parcel.put.push(Cow::Borrowed(description));
-                    parcel.terms.extend(terms);
-                    new.push(peer);
-                }
-            }
             let holders = self.holders.entry(id.clone()).or_default();
-            holders.retain(|peer| !new.contains(peer));
-            holders.iter().for_each(|&peer| parcels.entry(peer).or_default().remove.push(id.clone()));
-            holders.extend(new);
+            let Some(description) = description else {
+                holders.iter().for_each(|&peer| parcels.entry(peer).or_default().remove.push(id.clone()));
+                continue;
+            };
+            for (peer, terms) in walk::holders(&description.terms, |term| popular.contains(term), ring, home) {
+                parcels.entry(peer).or_default().terms.extend(terms);
+                holders.extend((!holders.contains(&peer)).then_some(peer));
+            }
+            holders.iter().for_each(|&peer| parcels.entry(peer).or_default().put.push(Cow::Borrowed(description)));
         }
         parcels.values_mut().for_each(|parcel| parcel.news = popular.news().to_vec());
         parcels
     }
 
-    /// Every one of the parcels has been applied: these peers no longer hold these descriptions.
-    pub(super) fn arrived(&mut self, removed: Vec<(PeerId, Id)>) {
-        for (peer, id) in removed {
-            let Some(holders) = self.holders.get_mut(&id) else { continue };
-            holders.retain(|&other| other != peer);
-            if holders.is_empty() {
-                self.holders.remove(&id);
-            }
+    /// Every one of the parcels for `revised` has been applied. Until then, a removal may have to be sent again.
+    pub(super) fn arrived(&mut self, revised: &[Revised]) {
+        for (id, _) in revised.iter().filter(|(_, description)| description.is_none()) {
+            self.holders.remove(id);
         }
     }
-}
-
-pub(super) fn removals(parcels: &BTreeMap<PeerId, Parcel<'_>>) -> Vec<(PeerId, Id)> {
-    parcels.iter().flat_map(|(&peer, parcel)| parcel.remove.iter().map(move |id| (peer, id.clone()))).collect()
 }
 
 impl Peer {
@@ -108,11 +98,10 @@ impl Peer {
                 }
                 sent.parcels(&revised, &state.bins.popular, &roll.peers, self.id)
             };
-            let removed = removals(&parcels);
             let asks = parcels.into_iter().map(|(peer, parcel)| self.ask(peer, roll.fill, Request::Store(parcel)));
             let asks: Vec<_> = asks.collect();
             let replies = try_join_all(asks).await?;
-            sent.arrived(removed);
+            sent.arrived(&revised);
             sent.done = reached;
 
             let mut state = self.state.lock();

@@ -37,8 +37,8 @@ impl Rolls {
         self.edit(|peers| peers.extend((!peers.contains(&peer)).then_some(peer))).await
     }
 
-    pub(super) async fn strike_off(&self, gone: &[PeerId]) -> Result<(), Error> {
-        self.edit(|peers| peers.retain(|peer| !gone.contains(peer))).await.map(drop)
+    pub(super) async fn strike_off(&self, gone: &[PeerId]) -> Result<Roll, Error> {
+        self.edit(|peers| peers.retain(|peer| !gone.contains(peer))).await
     }
 
     async fn edit(&self, edit: impl Fn(&mut Vec<PeerId>)) -> Result<Roll, Error> {

@@ -63,10 +63,7 @@ impl Index {
         {
             tracing::error!(%cause, "the search index's upkeep had failed");
         }
-        // Silent first: a peer that answers would read the roll, and write itself in again.
-        let peer = self.running.peer.clone();
-        drop(self.running);
-        if !matches!(timeout(limits::LEAVE_TIMEOUT, peer.rolls.strike_off(&[peer.id])).await, Ok(Ok(()))) {
+        if !matches!(timeout(limits::LEAVE_TIMEOUT, self.running.peer.leave()).await, Ok(Ok(()))) {
             tracing::debug!("could not leave the roll of peers");
         }
     }

@@ -4,7 +4,7 @@ use super::bins::{Bins, Postings};
 use super::corpus;
 use super::description::Description;
 use super::peer::store;
-use super::publish::{Sent, removals};
+use super::publish::Sent;
 use super::query::Query;
 use super::ring::{PeerId, Ring};
 use super::walk::{QueryWalk, Setting};
@@ -41,11 +41,18 @@ impl World {
     /// A round in which a parcel is lost is followed by another, by when the service may have changed again.
     fn change(&mut self, id: &Id) {
         let terms = (self.rng.u8(..5) > 0).then(|| self.words(8));
+        if !self.publish(id, terms) {
+            self.change(id);
+        }
+    }
+
+    /// Whether every parcel arrived.
+    fn publish(&mut self, id: &Id, terms: Option<Vec<String>>) -> bool {
         let revised = [(id.clone(), terms.as_ref().map(|terms| Description::new(id.clone(), terms)))];
         let home = self.ring.owner(corpus::key(id));
         let (bins, sent) = self.peers.get_mut(&home).unwrap();
         let parcels = sent.parcels(&revised, &bins.popular, &self.ring, home);
-        let (removed, mut is_whole) = (removals(&parcels), true);
+        let mut is_whole = true;
         for (peer, parcel) in parcels {
             if self.rng.u8(..20) == 0 {
                 is_whole = false;
@@ -57,17 +64,23 @@ impl World {
             }
         }
         if !is_whole {
-            return self.change(id);
+            return false;
         }
-        self.peers.get_mut(&home).unwrap().1.arrived(removed);
+        self.peers.get_mut(&home).unwrap().1.arrived(&revised);
         match terms {
             Some(terms) => self.truth.insert(id.clone(), terms),
             None => self.truth.remove(id),
         };
+        true
     }
 
     /// The hits, and how many peers were asked.
     fn search(&mut self, query: &Query) -> (Vec<Id>, usize) {
+        self.search_while(query, |_, _| {})
+    }
+
+    /// `meanwhile` follows each wave, and is told how many have been asked.
+    fn search_while(&mut self, query: &Query, mut meanwhile: impl FnMut(&mut Self, usize)) -> (Vec<Id>, usize) {
         let asker = self.rng.choice(&self.ring.0).unwrap();
         let (mut walk, mut asked) = (QueryWalk::new(Setting::Exact, query, &self.ring, &self.peers[asker].0), 0);
         while let wave @ [_, ..] = &walk.next_wave()[..] {
@@ -75,6 +88,7 @@ impl World {
             for peer in wave {
                 walk.hear(self.peers[peer].0.search(query, |term| self.ring.owns(*peer, term)));
             }
+            meanwhile(self, asked);
         }
         (walk.finish().into_iter().map(|(_, hit)| hit.id).collect(), asked)
     }
@@ -103,6 +117,22 @@ fn every_hit_is_right_and_there_are_as_many_as_were_asked_for_or_exist() {
         }
     }
     assert!(widened > 100, "only {widened} queries had to widen");
+}
+
+#[test]
+fn a_service_that_registers_again_during_a_search_is_not_missed() {
+    for seed in [2, 5, 8] {
+        let mut world = World::new(seed);
+        (0..600).for_each(|number| world.change(&id(number)));
+        let word = "2".to_owned();
+        let expected = Vec::from_iter(world.truth.clone().into_iter().filter(|(_, terms)| terms.contains(&word)));
+        let (hits, _) = world.search_while(&Query::parse(&[word], 1_000).unwrap(), |world, asked| {
+            for (id, terms) in expected.iter().filter(|_| asked > 10) {
+                while !world.publish(id, Some(terms.clone())) {}
+            }
+        });
+        assert_eq!(hits.len(), expected.len(), "seed {seed}");
+    }
 }
 
 #[test]

@@ -30,7 +30,7 @@ impl Setting {
         match self {
             Self::RarestHigh => 20,
             Self::RarestLow => 3,
-            Self::Exact => std::env::var("FMAX").map_or(limits::RARE_TERM_DESCRIPTIONS, |k| k.parse().unwrap_or(0)),
+            Self::Exact => limits::RARE_TERM_DESCRIPTIONS,
             Self::All | Self::Random => usize::MAX,
         }
     }
