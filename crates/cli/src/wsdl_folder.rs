@@ -35,7 +35,9 @@ pub(crate) fn has_extension(file: &Path, extension: &str) -> bool {
 /// A WSDL with those of its imports that are on this machine.
 pub(crate) fn bundle(file: &Path) -> Result<Bundle, Error> {
     let limits = Limits::default();
-    let read = |source: Source<'_>| match source {
+    // The first to be read is `file`, whose name may not have survived as text.
+    let mut first = Some(Source::File(file));
+    let read = |source: Source<'_>| match first.take().unwrap_or(source) {
         Source::File(path) if path.metadata()?.is_file() => input::read_file(path, limits.contract_bytes),
         // A pipe would be waited on for ever.
         Source::File(_) => Err(io::Error::other("it is no plain file that can be read")),

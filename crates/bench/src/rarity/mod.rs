@@ -13,7 +13,8 @@ use network::Network;
 use queries::Query;
 use serde::Serialize;
 use soapbox_contract::Words;
-use soapbox_registry::search::Setting;
+use soapbox_platform::Platform;
+use soapbox_registry::search::{Rolls, Setting};
 use std::collections::BTreeMap;
 
 pub use corpus::Statistics;
@@ -75,8 +76,8 @@ pub struct Row {
     pub setting: &'static str,
     /// With every peer answering.
     pub whole: Measured,
-    /// With peers falling silent halfway through publishing.
-    pub with_failures: Measured,
+    /// With peers falling silent halfway through publishing. A quick benchmark has it for the exact setting alone.
+    pub with_failures: Option<Measured>,
     /// What the paper reports, on its own corpus and with failures.
     pub paper: Option<Paper>,
 }
@@ -113,7 +114,7 @@ pub struct Measured {
     pub load_most: f64,
 }
 
-/// Runs each setting twice, each time on a new server.
+/// Runs each setting on new peers, without failures and with them.
 pub async fn run(settings: Settings, progress: Progress<'_>) -> Result<Report> {
     let Settings { quick, peers, corpus, descriptions } = settings;
     site::require_connections(peers)?;
@@ -126,19 +127,25 @@ pub async fn run(settings: Settings, progress: Progress<'_>) -> Result<Report> {
     let queries = queries::draw(&corpus, if quick { 1_400 } else { 2_800 }, &mut rng);
     let silent = (peers as f64 * SILENT).ceil() as usize;
 
-    let (mut rows, mut machine) = (Vec::new(), None);
+    let (server, _folder) = site::own_nats().await?;
+    let platform = Platform::connect(&server.url(), 1).await?;
+    let (url, rolls, mut rows) = (server.url(), Rolls::open(&platform).await?, Vec::new());
     for (name, setting, paper) in SETTINGS {
         progress(name);
-        let mut run = async |silent| {
-            let mut network = Network::start(setting, peers, SEED).await?;
-            machine = Some(network.machine());
+        let run = async |silent| {
+            let mut network = Network::start(&url, &rolls, setting, peers, SEED).await?;
             let measured = measure(&mut network, &corpus, &queries, silent).await;
-            network.stop().await;
-            measured
+            network.stop().await.and(measured)
         };
-        rows.push(Row { setting: name, whole: run(0).await?, with_failures: run(silent).await?, paper });
+        let whole = run(0).await?;
+        let with_failures = if quick && paper.is_some() { None } else { Some(run(silent).await?) };
+        rows.push(Row { setting: name, whole, with_failures, paper });
     }
-    let machine = machine.expect("there are settings");
+    let machine = Machine::of(platform.nats());
+    // Left open, the connection would warn that it has lost its server.
+    platform.nats().drain().await?;
+    while platform.nats().flush().await.is_ok() {}
+    server.kill().await;
     Ok(Report {
         figures: figures(&rows),
         rows,
@@ -187,10 +194,11 @@ async fn measure(network: &mut Network, corpus: &Corpus, queries: &[Query], sile
 
 fn figures(rows: &[Row]) -> BTreeMap<&'static str, f64> {
     let [all, high, low, random, exact] = std::array::from_fn(|at| &rows[at].whole);
-    let wrong_hits: usize = rows.iter().map(|row| row.whole.wrong_hits + row.with_failures.wrong_hits).sum();
+    let runs = rows.iter().flat_map(|row| row.with_failures.iter().chain([&row.whole]));
+    let wrong_hits: usize = runs.map(|run| run.wrong_hits).sum();
     BTreeMap::from([
         ("recall_exact", exact.recall),
-        ("recall_exact_after_failures", rows[4].with_failures.recall),
+        ("recall_exact_after_failures", rows[4].with_failures.as_ref().map_or(f64::NAN, |run| run.recall)),
         ("exact_messages_vs_rarest_high", exact.messages_per_description / high.messages_per_description),
         ("exact_messages_per_query", exact.messages_per_query),
         ("recall_rarest_high", high.recall),

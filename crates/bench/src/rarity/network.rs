@@ -1,19 +1,17 @@
-//! The peers of one run, on a NATS server of their own.
+//! The peers of one run, each with a connection of its own.
 
 use super::corpus::Corpus;
-use crate::{Machine, site};
 use anyhow::{Result, ensure};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use soapbox_node::NatsServer;
-use soapbox_platform::Platform;
 use soapbox_protocol::Name;
 use soapbox_registry::search::{self, Load, Peer, Rolls, Running, Setting};
 use std::collections::{BTreeSet, HashSet};
 use std::{ops::Range, sync::Arc};
-use tempfile::TempDir;
 
 /// The descriptions that are on their way at once, so that peers decide on knowledge that is a little out of date.
-const IN_FLIGHT: usize = 8;
+const IN_FLIGHT: usize = 16;
+/// The same, where peers decide on no knowledge and only the time that it takes is at stake.
+const IN_FLIGHT_BLIND: usize = 512;
 
 pub(super) struct Network {
     setting: Setting,
@@ -21,28 +19,21 @@ pub(super) struct Network {
     /// What the silent had been sent.
     silent: Vec<Load>,
     catalog: Arc<search::Corpus>,
-    platform: Platform,
-    server: (NatsServer, TempDir),
 }
 
 impl Network {
-    pub(super) async fn start(setting: Setting, peers: usize, seed: u64) -> Result<Self> {
-        let server = site::own_nats().await?;
-        let platform = Platform::connect(&server.0.url(), 1).await?;
-        let (rolls, catalog) = (Rolls::open(&platform).await?, Arc::<search::Corpus>::default());
+    /// The peers of every run with one `seed` have the same names, so they can take over the roll of the run before.
+    pub(super) async fn start(url: &str, rolls: &Rolls, setting: Setting, peers: usize, seed: u64) -> Result<Self> {
+        let catalog = Arc::<search::Corpus>::default();
         let (mut live, mut rng) = (Vec::new(), fastrand::Rng::with_seed(seed));
         for _ in 0..peers {
-            let nats = async_nats::connect(server.0.url()).await?;
+            let nats = async_nats::connect(url).await?;
             live.push((Peer::start(rng.u64(..), setting, nats.clone(), rolls.clone(), catalog.clone()).await?, nats));
         }
         for (running, _) in &live {
             running.peer.read_roll().await?;
         }
-        Ok(Self { setting, live, silent: Vec::new(), catalog, platform, server })
-    }
-
-    pub(super) fn machine(&self) -> Machine {
-        Machine::of(self.platform.nats())
+        Ok(Self { setting, live, silent: Vec::new(), catalog })
     }
 
     fn peers(&self) -> impl Iterator<Item = &Peer> {
@@ -66,7 +57,8 @@ impl Network {
             }
             anyhow::Ok(())
         };
-        stream::iter(numbers).map(publish).buffer_unordered(IN_FLIGHT).try_collect().await
+        let in_flight = if self.setting.is_blind() { IN_FLIGHT_BLIND } else { IN_FLIGHT };
+        stream::iter(numbers).map(publish).buffer_unordered(in_flight).try_collect().await
     }
 
     /// Closes the connections of `count` peers, as a crash does. The others are not told.
@@ -107,10 +99,7 @@ impl Network {
         self.peers().map(Peer::load).chain(self.silent.iter().copied())
     }
 
-    /// Closes every connection first, so that none tries to come back to a server that has gone.
-    pub(super) async fn stop(mut self) {
-        let _ = self.silence(self.live.len()).await;
-        let _ = self.platform.nats().drain().await;
-        self.server.0.kill().await;
+    pub(super) async fn stop(mut self) -> Result<()> {
+        self.silence(self.live.len()).await
     }
 }

@@ -8,7 +8,7 @@ use soapbox_protocol::index::Search;
 use soapbox_protocol::registry::{RegisterService, RemoveService};
 use soapbox_protocol::{Client, ErrorCode};
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+use std::{ffi::OsStr, os::unix::ffi::OsStrExt, path::Path, time::Duration};
 
 fn wsdl(service: &str, operation: &str, documentation: &str) -> String {
     format!(
@@ -64,6 +64,15 @@ impl Books {
         }
     }
 
+    /// Asks every peer. Until NATS notices that a node is lost, it may hand it a request, which must be sent again.
+    async fn check_all_once_answered(&self) {
+        let (impatient, mut request) =
+            (self.client.with_timeout(Duration::from_secs(1)), Search::new(vec!["harbour".into()]));
+        request.limit = Some(1_000);
+        let hits = until("an answer", async || impatient.call(&request).await, Result::is_ok).await.unwrap();
+        assert_eq!(hits.services.len(), self.words.len());
+    }
+
     async fn check(&mut self, when: &str) {
         for turn in 0..40 {
             let (words, limit) = (self.draw(2), [3, 25, 1_000][turn % 3]);
@@ -96,8 +105,11 @@ async fn three_nodes_find_all_that_there_is_when_one_is_killed_one_is_added_and_
     assert_eq!(peers_asked(&client, books.check("with three")).await, 3);
 
     first.kill().await;
+    books.check_all_once_answered().await;
     books.check("after the kill").await;
     books.change(30).await;
+    // Its answer shows that each node has sent out all that it had to.
+    books.check_all_once_answered().await;
     assert_eq!(peers_asked(&client, books.check("with two")).await, 2);
 
     let _fourth = Node::on(&nats.url).await;
@@ -117,12 +129,8 @@ async fn a_frozen_node_is_struck_off_and_comes_back() {
     let mut books = Books { client: client.clone(), rng: fastrand::Rng::with_seed(6), words: BTreeMap::new() };
     books.change(60).await;
 
-    // A frozen node is still in the queue group, so a request may have to be sent again.
     frozen.process.signal(Signal::STOP);
-    let (impatient, mut request) = (client.with_timeout(Duration::from_secs(1)), Search::new(vec!["harbour".into()]));
-    request.limit = Some(1_000);
-    let hits = until("an answer", async || impatient.call(&request).await, Result::is_ok).await.unwrap();
-    assert_eq!(hits.services.len(), books.words.len());
+    books.check_all_once_answered().await;
 
     frozen.process.signal(Signal::CONT);
     books.change(20).await;
@@ -143,7 +151,8 @@ async fn hits_are_ranked_say_what_matched_and_outlive_a_crash() {
     assert_eq!(names(&hits), ["c", "b", "a"]);
     assert_eq!(hits[1]["matched"], json!([{"word": "tide", "place": "operation", "name": "getTideWindow"}]));
     assert_eq!(names(&node.command(&["service", "search", "operation:tideWindow"]).json().await), ["b"]);
-    assert_eq!(node.command(&["service", "search", "tide", "--group", "partners"]).json().await, json!([]));
+    let elsewhere = node.command(&["service", "search", "tide", "--group", "partners"]).error().await;
+    assert_mentions(&elsewhere.message, &["no group partners"]);
     let table = node.command(&["service", "search", "tide"]).text().await;
     assert_mentions(&table, &["service TideTables", "tide in documentation"]);
 }
@@ -217,6 +226,31 @@ async fn a_folder_is_imported_as_people_save_it_and_again_without_harm() {
 }
 
 #[tokio::test]
+async fn files_whose_names_are_not_utf8_are_imported_once_each() {
+    let (node, files) = (Node::start().await, Files::new());
+    for name in [b"caf\xe9.wsdl", b"caf\xe8.wsdl"] {
+        std::fs::write(Path::new(&files.path("")).join(OsStr::from_bytes(name)), wsdl("Cafe", "order", "")).unwrap();
+    }
+    for _ in 0..2 {
+        assert_eq!(node.command(&["service", "import", &files.path("")]).json().await["imported"], 2);
+    }
+    assert_eq!(names(&node.command(&["service", "list"]).json().await), ["caf-xe8", "caf-xe9"]);
+}
+
+#[tokio::test]
+async fn under_auth_a_user_finds_only_what_they_may_read() {
+    let node = Node::start_with(&["--auth"]).await;
+    register(&node.client("admin").await, "tables", wsdl("Tides", "ask", ""), None).await;
+    node.add_user("pilot").await;
+    let (pilot, words) = (node.client("pilot").await, ["tides".to_owned()]);
+    assert!(search(&pilot, &words, 5).await.is_empty());
+    node.command(&["group", "grant", "default", "pilot", "read"]).json().await;
+    assert_eq!(search(&pilot, &words, 5).await, ["tables"]);
+    node.command(&["group", "revoke", "default", "pilot"]).json().await;
+    assert!(search(&pilot, &words, 5).await.is_empty());
+}
+
+#[tokio::test]
 async fn an_import_with_nothing_to_import_fails() {
     let (node, files) = (Node::start().await, Files::new());
     let import = |path: &str| node.command(&["service", "import", path]);
@@ -227,12 +261,14 @@ async fn an_import_with_nothing_to_import_fails() {
 }
 
 #[tokio::test]
-async fn the_benchmark_runs_every_setting_and_only_exact_gets_over_failures() {
+async fn the_benchmark_runs_every_setting_and_exact_gets_over_failures() {
     let report = soapbox(&["bench", "rarity", "--quick", "--peers", "20", "--descriptions", "60"]).json().await;
     let figures =
         ["recall_exact", "recall_exact_after_failures", "wrong_hits"].map(|it| report["figures"][it].as_f64());
     assert_eq!(figures, [1., 1., 0.].map(Some));
-    let all = &report["rows"][0];
+    let [all, .., random, exact] = &report["rows"].as_array().unwrap()[..] else { panic!("{report}") };
     assert_eq!(all["whole"]["recall"], 1.);
-    assert!(all["with_failures"]["recall"].as_f64().unwrap() < 1.);
+    assert!(random["whole"]["recall"].as_f64().unwrap() < 1.);
+    let [whole, refilled] = ["whole", "with_failures"].map(|run| exact[run]["messages_per_description"].as_f64());
+    assert!(refilled > whole, "the failures were not noticed: {exact}");
 }

@@ -11,7 +11,7 @@ mod topics;
 mod upkeep;
 mod view;
 
-pub(crate) use operations::serve;
+pub(crate) use operations::{check_readable, serve};
 pub(crate) use record::{Entry, Id};
 pub(crate) use upkeep::keep_up;
 

@@ -5,11 +5,14 @@ use super::query::{Query, Word};
 use super::ranking::{Candidate, Frequencies};
 use crate::{Unit, catalog::Id, limits};
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 /// For each term, the slots of the descriptions that have it, in order.
-pub(super) type Postings = Unit<Term, Vec<u32>>;
+pub(super) type Postings = Unit<Term, Slots>;
+/// Most terms have one or two, which need no allocation.
+type Slots = SmallVec<[u32; 4]>;
 
 pub(super) struct Bins {
     postings: Arc<Postings>,
@@ -64,7 +67,7 @@ impl Bins {
 
     /// How many of the descriptions held have `term`.
     pub(super) fn frequency(&self, term: Term) -> usize {
-        self.postings.read(&term, Vec::len).unwrap_or(0)
+        self.postings.read(&term, Slots::len).unwrap_or(0)
     }
 
     /// Holds `description`, in place of any earlier one of its service.
@@ -109,12 +112,8 @@ impl Bins {
         let words = query.words.iter().map(frequency).collect();
         let frequencies = Frequencies { descriptions: self.by_id.len(), words };
 
-        let candidate = |&slot: &u32| {
-            let description = self.slots[slot as usize].as_ref()?;
-            let places = query.places_in(description)?;
-            Some(Candidate { id: description.id.clone(), places, size: description.terms.len() })
-        };
-        let best = |slots: &Vec<u32>| frequencies.rank(slots.iter().filter_map(candidate), query.limit);
+        let candidate = |&slot: &u32| Candidate::of(self.slots[slot as usize].as_ref()?, query);
+        let best = |slots: &Slots| frequencies.rank(slots.iter().filter_map(candidate), query.limit);
         let rarest = query.terms().min_by_key(|&term| self.frequency(term));
         let ranked = rarest.and_then(|term| self.postings.read(&term, best)).unwrap_or_default();
 

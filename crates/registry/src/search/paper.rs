@@ -1,15 +1,30 @@
 //! The paper's insertion, for comparison. It never removes a description, and never refills a bin.
 
+use super::bins::Answer;
 use super::corpus;
 use super::description::Description;
 use super::messages::{Reply, Request, Setback};
 use super::peer::Peer;
+use super::query::Query;
+use super::ranking::{Candidate, Frequencies};
 use super::ring::PeerId;
 use super::roll::Roll;
-use super::walk::{InsertionWalk, Setting};
+use super::walk::InsertionWalk;
 use soapbox_protocol::{Error, Name};
 use std::borrow::Cow;
 use std::sync::Arc;
+
+/// What a peer of a blind setting holds. It needs no frequencies, and to index so many copies would take minutes.
+#[derive(Default)]
+pub(super) struct Pile(pub Vec<Description>);
+
+impl Pile {
+    pub(super) fn search(&self, query: &Query) -> Answer {
+        let candidates = self.0.iter().filter_map(|description| Candidate::of(description, query)).take(query.limit);
+        let frequencies = Frequencies { descriptions: self.0.len(), words: vec![0; query.words.len()] };
+        Answer { candidates: candidates.collect(), frequencies, complete: false }
+    }
+}
 
 impl Peer {
     /// Walks a description from here to the peers that one of the paper's settings chooses.
@@ -18,7 +33,7 @@ impl Peer {
         let mut routed_by = self.roll();
         let mut walk =
             InsertionWalk::new(self.setting, &description.terms, &routed_by.peers, corpus::key(&description.id));
-        if self.goes_by_rarity() {
+        if !self.setting.is_blind() {
             let state = self.state.lock();
             walk.prune(|term| state.bins.frequency(term), self.setting.f_max());
         }
@@ -44,15 +59,11 @@ impl Peer {
     ) -> Result<InsertionWalk, Setback> {
         let Some(peer) = walk.next_peer() else { return Ok(walk) };
         walk.visited(peer);
-        let request = Request::Hop(Cow::Borrowed(description), self.goes_by_rarity().then(|| walk.clone()));
+        let request = Request::Hop(Cow::Borrowed(description), (!self.setting.is_blind()).then(|| walk.clone()));
         match self.ask(peer, fill, request).await? {
             Reply::Walk(pruned) => Ok(pruned.unwrap_or(walk)),
             _ => Err(Setback::Behind),
         }
-    }
-
-    fn goes_by_rarity(&self) -> bool {
-        matches!(self.setting, Setting::RarestHigh | Setting::RarestLow)
     }
 
     /// As a hash table's routing does: the terms of `silent` go to others from now on, and what they held is lost.

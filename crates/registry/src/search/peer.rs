@@ -3,6 +3,7 @@
 use super::bins::{Bins, Postings};
 use super::corpus::Corpus;
 use super::messages::{Parcel, Reply, Request, Setback, subject};
+use super::paper::Pile;
 use super::publish::Sent;
 use super::query::Query;
 use super::ranking::Candidate;
@@ -43,6 +44,7 @@ pub struct Peer {
 pub(super) struct State {
     pub roll: Arc<Roll>,
     pub bins: Bins,
+    pile: Pile,
     load: Load,
 }
 
@@ -84,7 +86,8 @@ impl Peer {
         corpus: Arc<Corpus>,
     ) -> Result<Running, Error> {
         let requests = nats.subscribe(subject(id)).await.map_err(unavailable)?;
-        let state = Mutex::new(State { roll: Arc::default(), bins: Bins::new(postings), load: Load::default() });
+        let (roll, pile, load) = Default::default();
+        let state = Mutex::new(State { roll, bins: Bins::new(postings), pile, load });
         let (sent, settled, work, has_left) = Default::default();
         let peer = Arc::new(Self { id, setting, corpus, state, sent, settled, work, rolls, has_left, nats });
         let running = Running { _listener: AbortOnDropHandle::new(tokio::spawn(peer.clone().listen(requests))), peer };
@@ -237,13 +240,20 @@ impl Peer {
             }
             Request::Search(query) => {
                 state.load.queries += 1;
-                Reply::Found(state.bins.search(&query, |term| state.roll.peers.owns(self.id, term)))
+                let is_own = |term| state.roll.peers.owns(self.id, term);
+                Reply::Found(if self.setting.is_blind() {
+                    state.pile.search(&query)
+                } else {
+                    state.bins.search(&query, is_own)
+                })
             }
             Request::Hop(description, mut walk) => {
                 state.load.descriptions += 1;
-                state.bins.put(description.into_owned());
                 if let Some(walk) = &mut walk {
+                    state.bins.put(description.into_owned());
                     walk.prune(|term| state.bins.frequency(term), self.setting.f_max());
+                } else {
+                    state.pile.0.push(description.into_owned());
                 }
                 Reply::Walk(walk)
             }

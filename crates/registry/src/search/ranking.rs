@@ -1,5 +1,6 @@
 //! Which hits come first: those whose rarest words stand in the most telling places.
 
+use super::{description::Description, query::Query};
 use crate::catalog::Id;
 use serde::{Deserialize, Serialize};
 use soapbox_contract::Place;
@@ -19,6 +20,13 @@ pub(super) struct Candidate {
 pub(super) struct Frequencies {
     pub descriptions: usize,
     pub words: Vec<usize>,
+}
+
+impl Candidate {
+    pub(super) fn of(description: &Description, query: &Query) -> Option<Self> {
+        let places = query.places_in(description)?;
+        Some(Self { id: description.id.clone(), places, size: description.terms.len() })
+    }
 }
 
 impl Frequencies {

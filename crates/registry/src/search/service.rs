@@ -7,7 +7,7 @@ use super::query::Query;
 use super::ranking::Candidate;
 use super::roll::{Roll, Rolls};
 use super::walk::Setting;
-use crate::catalog::{Catalog, Change};
+use crate::catalog::{Catalog, Change, check_readable};
 use crate::{limits, refusal::checked_limit};
 use futures_util::future::try_join_all;
 use parking_lot::Mutex;
@@ -71,7 +71,7 @@ impl Index {
 
 async fn search(searcher: Arc<Searcher>, caller: Caller, request: Search) -> Result<Hits, Error> {
     let mut query = Query::parse(&request.words, checked_limit(request.limit)?)?;
-    request.groups.iter().try_for_each(|group| caller.require_read(group))?;
+    check_readable(&caller, &request.groups)?;
     query.groups = Some(request.groups).filter(|groups| !groups.is_empty()).or_else(|| caller.readable_groups());
     searcher.catalog.catch_up().await?;
     let (searcher, query) = (&*searcher, &query);

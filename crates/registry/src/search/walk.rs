@@ -25,6 +25,11 @@ pub enum Setting {
 }
 
 impl Setting {
+    /// Whether it chooses terms without knowing how frequent they are.
+    pub fn is_blind(self) -> bool {
+        matches!(self, Self::All | Self::Random)
+    }
+
     /// The frequency above which a term is popular.
     pub(super) fn f_max(self) -> usize {
         match self {

@@ -1,13 +1,13 @@
 use super::{describe, failed};
 use crate::{failure::Outcome, output::Output, wsdl_folder};
-use soapbox_bench::rarity::{self, Report, Row, Settings};
+use soapbox_bench::rarity::{self, Measured, Report, Row, Settings};
 use soapbox_contract::{Limits, Words};
 use std::path::{Path, PathBuf};
 
 /// The search index on 400 peers: recall and messages of the paper's four settings, and of ours
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
-    /// Take under two minutes: fewer generated descriptions, and half the queries
+    /// Take under two minutes: fewer generated descriptions, half the queries, and failures for our setting alone
     #[arg(long)]
     quick: bool,
     /// A folder of WSDLs to index, in place of a generated corpus
@@ -47,34 +47,32 @@ fn read(folder: &Path, out: Output) -> Outcome<Vec<Words>> {
 fn print(report: &Report, out: Output) -> Outcome {
     let Report { peers, silent, queries, corpus, rows, .. } = report;
     out.line(format_args!(
-        "{peers} peers, {queries} queries and {} descriptions, with {:.0} terms each and {} in all. In a second run of \
-         each setting, {silent} peers fall silent.",
+        "{peers} peers, {queries} queries and {} descriptions, with {:.0} terms each and {} in all. In a run with \
+         failures, as the paper's was, {silent} peers fall silent.",
         corpus.descriptions, corpus.terms_per_description, corpus.terms
     ))?;
     out.line("")?;
-    let percent = |share: f64| format!("{:.1}%", share * 100.);
-    let recall = |row: &Row| {
-        [
-            row.setting.to_owned(),
-            percent(row.whole.recall),
-            percent(row.with_failures.recall),
-            row.paper.map(|paper| percent(paper.recall)).unwrap_or_default(),
-            format!("{:.1}", row.whole.messages_per_description),
-            row.paper.map(|paper| format!("{:.1}", paper.messages_per_description)).unwrap_or_default(),
-            format!("{:.1}", row.whole.messages_per_query),
-            row.whole.median_messages_per_query.to_string(),
-        ]
+    let cells = |recall: f64, messages: f64| [format!("{:.1}%", recall * 100.), format!("{messages:.1}")];
+    let ours = |run: &Measured| cells(run.recall, run.messages_per_description);
+    let compare = |Row { setting, whole, with_failures, paper, .. }: &Row| {
+        let paper = paper.map(|paper| cells(paper.recall, paper.messages_per_description));
+        let [[a, b], [c, d], [e, f]] =
+            [Some(ours(whole)), with_failures.as_ref().map(ours), paper].map(Option::unwrap_or_default);
+        [(*setting).to_owned(), a, c, e, b, d, f]
     };
-    let headings =
-        ["setting", "recall", "with failures", "paper", "messages a description", "paper", "a query", "median"];
-    out.table(headings, rows.iter().map(recall))?;
+    let headings = ["setting", "recall", "with failures", "paper", "messages a description", "with failures", "paper"];
+    out.table(headings, rows.iter().map(compare))?;
     out.line("")?;
     let load = |Row { setting, whole, .. }: &Row| {
         let [mean, deviation, most] =
             [whole.load_mean, whole.load_deviation, whole.load_most].map(|n| format!("{n:.0}"));
-        [(*setting).to_owned(), mean, deviation, most]
+        let (query, median) = (format!("{:.1}", whole.messages_per_query), whole.median_messages_per_query.to_string());
+        [(*setting).to_owned(), query, median, mean, deviation, most]
     };
-    out.table(["setting", "messages a peer", "standard deviation", "most"], rows.iter().map(load))?;
+    out.table(
+        ["setting", "messages a query", "median", "messages a peer", "standard deviation", "most"],
+        rows.iter().map(load),
+    )?;
     out.line("")?;
     out.line(format_args!("Hits that lacked a word: {}.", report.figures["wrong_hits"]))?;
     describe(&report.machine, out)

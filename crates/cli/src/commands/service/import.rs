@@ -39,7 +39,7 @@ impl Args {
         let files = wsdl_folder::files(&self.dir)?;
         let folder = self.dir.canonicalize()?;
         let folder = Path::new(folder.file_name().unwrap_or_default());
-        let shown = |file: &PathBuf| folder.join(file.strip_prefix(&self.dir).unwrap_or(file)).display().to_string();
+        let shown = |file: &PathBuf| as_text(&folder.join(file.strip_prefix(&self.dir).unwrap_or(file)));
         let shown: Vec<_> = files.iter().map(shown).collect();
 
         let mut listing = ListServices::new();
@@ -83,6 +83,11 @@ impl Args {
         })?;
         if report.imported == 0 { Err(Failure::Reported) } else { Ok(()) }
     }
+}
+
+/// Two paths that differ stay different, even if they are not UTF-8.
+fn as_text(path: &Path) -> String {
+    path.to_str().map_or_else(|| path.as_os_str().as_encoded_bytes().escape_ascii().to_string(), str::to_owned)
 }
 
 async fn import(client: &Client, path: PathBuf, mut request: RegisterService) -> Result<(), Error> {

@@ -51,11 +51,15 @@ async fn find(catalog: Arc<Catalog>, caller: Caller, request: Find) -> Result<Fo
     if groups.is_empty() {
         groups.push(default_group());
     }
-    // The right first, so that a refusal does not tell which groups exist.
-    groups.iter().try_for_each(|name| caller.require_read(name))?;
-    groups.iter().try_for_each(|name| group(Some(name)).map(drop))?;
+    check_readable(&caller, &groups)?;
     catalog.catch_up().await?;
     catalog.view().find(&request, &groups)
+}
+
+/// The right comes first, so that a refusal does not tell which groups exist.
+pub(crate) fn check_readable(caller: &Caller, groups: &[Name]) -> Result<(), Error> {
+    groups.iter().try_for_each(|name| caller.require_read(name))?;
+    groups.iter().try_for_each(|name| group(Some(name)).map(drop))
 }
 
 /// The group that a request means.
