@@ -196,7 +196,7 @@ async fn connect(
             (embedded.supervisor.url().to_owned(), Some(embedded))
         }
     };
-    let trust = Trust { auth: security.auth, reach: security.reach(), nats: credentials.apply(NODE_USER, options) };
+    let trust = Trust { auth: security.auth, reach: security.reach(), nats: credentials.apply(NODE_USER, options)? };
     let platform = Platform::connect_with(&url, replicas, trust).await.map_err(advise_operator)?;
     if embedded.is_none() {
         security.check_existing_server(&platform).await?;

@@ -1,6 +1,6 @@
 //! Key-value buckets that hold one type of record, as JSON, under a name that carries the format's version.
 
-use crate::{Platform, store_error};
+use crate::{Platform, store_error, through_reloads};
 use async_nats::jetstream::{kv, stream};
 use futures_util::TryStreamExt;
 use serde::{Serialize, de::DeserializeOwned};
@@ -50,7 +50,8 @@ impl<R: Record> Bucket<R> {
     /// Opens the bucket, creating it if need be. Refuses data that a later release has moved to a newer format.
     pub async fn open(platform: &Platform) -> Result<Self, Error> {
         let family = format!("KV_soapbox_{}_v", R::NAME);
-        let streams: Vec<String> = platform.jetstream.stream_names().try_collect().await.map_err(store_error)?;
+        let streams: Vec<String> =
+            through_reloads(|| platform.jetstream.stream_names().try_collect()).await.map_err(store_error)?;
         let newest = streams.iter().filter_map(|name| name.strip_prefix(&family)?.parse::<u32>().ok()).max();
         if let Some(newer) = newest.filter(|&format| format > R::FORMAT) {
             let text = format!(
@@ -73,12 +74,15 @@ impl<R: Record> Bucket<R> {
             ..Default::default()
         };
         platform.ensure_stream(config).await?;
-        Ok(Self { store: platform.jetstream.get_key_value(bucket).await.map_err(store_error)?, record: PhantomData })
+        Ok(Self {
+            store: through_reloads(|| platform.jetstream.get_key_value(bucket.clone())).await.map_err(store_error)?,
+            record: PhantomData,
+        })
     }
 
     /// The record under `key`.
     pub async fn get(&self, key: &str) -> Result<Option<(R, Revision)>, Error> {
-        let entry = self.store.entry(key).await.map_err(store_error)?;
+        let entry = through_reloads(|| self.store.entry(key)).await.map_err(store_error)?;
         let Some(entry) = entry.filter(|entry| entry.operation == kv::Operation::Put) else { return Ok(None) };
         let record = serde_json::from_slice(&entry.value).map_err(|cause| {
             Error::new(ErrorCode::Internal, format!("the key {key} of {} is damaged: {cause}", self.store.name))
@@ -97,20 +101,23 @@ impl<R: Record> Bucket<R> {
 
     /// Removes `key`, unless it has been written since `revision`.
     pub async fn remove(&self, key: &str, revision: Revision) -> Result<(), Error> {
-        let purge = self.store.stream.purge().filter(self.subject(key)).sequence(revision.0 + 1);
-        purge.await.map(drop).map_err(store_error)
+        let purge = || self.store.stream.purge().filter(self.subject(key)).sequence(revision.0 + 1);
+        through_reloads(purge).await.map(drop).map_err(store_error)
     }
 
     /// Removes every key that matches `pattern`, which may have NATS wildcards.
     pub async fn remove_all(&self, pattern: &str) -> Result<(), Error> {
-        self.store.stream.purge().filter(self.subject(pattern)).await.map(drop).map_err(store_error)
+        through_reloads(|| self.store.stream.purge().filter(self.subject(pattern))).await.map(drop).map_err(store_error)
     }
 
     /// The keys that match `pattern`, in order.
     pub async fn keys(&self, pattern: &str) -> Result<Vec<String>, Error> {
-        let subjects = self.store.stream.info_with_subjects(self.subject(pattern)).await.map_err(store_error)?;
-        let keys = subjects.map_ok(|(subject, _)| subject[self.store.prefix.len()..].to_owned());
-        let mut keys: Vec<_> = keys.try_collect().await.map_err(store_error)?;
+        let (stream, filter, start) = (&self.store.stream, &self.subject(pattern), self.store.prefix.len());
+        let list = || async move {
+            let subjects = stream.info_with_subjects(filter).await?;
+            subjects.map_ok(|(subject, _)| subject[start..].to_owned()).try_collect::<Vec<_>>().await
+        };
+        let mut keys = through_reloads(list).await.map_err(store_error)?;
         keys.sort_unstable();
         Ok(keys)
     }

@@ -3,7 +3,7 @@
 //! No consumer is left running, as one falls silent when its server dies. Each catch-up asks the stream's leader how
 //! far the bucket has come, and reads up to there.
 
-use crate::{Bucket, Platform, Record, Revision, limits, store_error};
+use crate::{Bucket, Platform, Record, Revision, limits, store_error, through_reloads};
 use async_nats::Subject;
 use async_nats::jetstream::consumer::{AckPolicy, DeliverPolicy, pull};
 use async_nats::jetstream::message::StreamMessage;
@@ -54,7 +54,8 @@ impl<R: Record> Feed<R> {
     /// the sequence reached. It may be dropped halfway, and the next call goes on from there.
     pub async fn catch_up(&mut self, mut reader: impl FnMut(Update<'_, R>) + Send) -> Result<u64, Error> {
         loop {
-            let end = self.stream().get_info().await.map_err(store_error)?.state.last_sequence;
+            let stream = self.stream();
+            let end = through_reloads(|| stream.get_info()).await.map_err(store_error)?.state.last_sequence;
             // Sequences come round again only while the server is down, so only a new connection needs the check.
             let connection = self.nats.statistics().connects.load(Ordering::Relaxed);
             if end < self.sequence || (connection != self.connection && !self.is_in_place().await?) {
@@ -87,7 +88,8 @@ impl<R: Record> Feed<R> {
     }
 
     async fn first_from(&self, sequence: u64) -> Result<Option<StreamMessage>, Error> {
-        match self.stream().raw_message_builder().sequence(sequence).next_by_subject(">").send().await {
+        let stream = self.stream();
+        match through_reloads(|| stream.raw_message_builder().sequence(sequence).next_by_subject(">").send()).await {
             Ok(message) => Ok(Some(message)),
             Err(cause) if cause.kind() == LastRawMessageErrorKind::NoMessageFound => Ok(None),
             Err(cause) => Err(store_error(cause)),
@@ -104,7 +106,8 @@ impl<R: Record> Feed<R> {
             num_replicas: 1,
             ..Default::default()
         };
-        let consumer = self.stream().create_consumer(config).await.map_err(store_error)?;
+        let stream = self.stream();
+        let consumer = through_reloads(|| stream.create_consumer(config.clone())).await.map_err(store_error)?;
         let (messages, bytes) = limits::FEED_BATCH;
         let mut delivered = 0;
         loop {

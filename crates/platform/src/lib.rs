@@ -8,6 +8,7 @@ mod lease;
 mod limits;
 mod objects;
 mod reach;
+mod reloads;
 mod service;
 mod streams;
 mod workers;
@@ -19,6 +20,7 @@ pub use http::{HttpClient, HttpFailure, HttpReply, HttpUrl};
 pub use lease::{Lease, Leases};
 pub use objects::Objects;
 pub use reach::Reach;
+pub use reloads::through_reloads;
 pub use service::{Call, Service, answer};
 pub use streams::store_error;
 pub use workers::{ContractKey, Schemas, Workers};
@@ -138,7 +140,7 @@ impl Platform {
     /// Whether the node is connected and JetStream answers.
     pub async fn is_ready(&self) -> bool {
         // `query_account` cannot read what 2.9 answers.
-        let answer = self.jetstream.request::<_, _, serde_json::Value>("INFO", &());
+        let answer = through_reloads(|| self.jetstream.request::<_, _, serde_json::Value>("INFO", &()));
         self.nats.connection_state() == State::Connected
             && matches!(tokio::time::timeout(limits::READY_TIMEOUT, answer).await, Ok(Ok(info)) if info["error"].is_null())
     }

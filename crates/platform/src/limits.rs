@@ -4,6 +4,10 @@ use std::time::Duration;
 
 /// A JetStream request that takes longer has been lost, as happens when a stream's leader dies.
 pub(crate) const JETSTREAM_TIMEOUT: Duration = Duration::from_secs(5);
+/// How soon a request is made again that met the server in the middle of a reload.
+pub(crate) const RELOAD_POLL: Duration = Duration::from_millis(20);
+/// How long a reload waits for the requests in flight. All others wait behind it, and a revocation must not.
+pub(crate) const RELOAD_PAUSE: Duration = Duration::from_millis(500);
 /// A health check must answer before its caller gives up.
 pub(crate) const READY_TIMEOUT: Duration = Duration::from_secs(1);
 /// Time enough to move the largest contract to or from the object store. Its reader hangs if the server dies.
@@ -41,6 +45,8 @@ pub(crate) const FEED_SINGLY: u64 = 32;
 pub(crate) const FEED_BATCH: (usize, usize) = (4_096, 16 << 20);
 /// How long a node goes by its copy of a user. A change to a user waits this long before it answers.
 pub(crate) const USER_FRESHNESS: Duration = Duration::from_millis(250);
+/// How much of a file's name the audit log quotes.
+pub(crate) const AUDITED_NAME: usize = 128;
 /// The users that are read at once.
 pub(crate) const USERS_IN_FLIGHT: usize = 32;
 /// The random bytes in a token: too many to guess, so a fast hash protects it as well as a slow one.

@@ -1,6 +1,6 @@
 //! Object stores, for what is too large for a NATS message.
 
-use crate::{Platform, limits, store_error};
+use crate::{Platform, limits, store_error, through_reloads};
 use async_nats::jetstream::object_store::{GetErrorKind, InfoErrorKind, ObjectMetadata, ObjectStore};
 use async_nats::jetstream::stream;
 use futures_util::TryStreamExt;
@@ -34,19 +34,23 @@ impl Objects {
 
     /// The room that it takes.
     pub async fn bytes(&self) -> Result<u64, Error> {
-        let stream = self.platform.jetstream.get_stream(self.stream()).await.map_err(store_error)?;
+        let stream =
+            through_reloads(|| self.platform.jetstream.get_stream(self.stream())).await.map_err(store_error)?;
         Ok(stream.cached_info().state.bytes)
     }
 
     /// Writes an object, unless it exists: a second write would pull its chunks from under a reader.
-    pub async fn put(&self, name: &str, mut bytes: &[u8]) -> Result<(), Error> {
+    pub async fn put(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
         let chunk_size = Some(chunks::size(self.platform.nats()).min(256 << 10));
-        self.with_store(async |store| match store.info(name).await {
-            Ok(info) if !info.deleted => Ok(()),
-            Err(cause) if cause.kind() != InfoErrorKind::NotFound => Err(store_error(cause)),
-            _ => {
-                let metadata = ObjectMetadata { name: name.to_owned(), chunk_size, ..Default::default() };
-                store.put(metadata, &mut bytes).await.map(drop).map_err(store_error)
+        self.with_store(|store| async move {
+            let mut bytes = bytes;
+            match store.info(name).await {
+                Ok(info) if !info.deleted => Ok(()),
+                Err(cause) if cause.kind() != InfoErrorKind::NotFound => Err(store_error(cause)),
+                _ => {
+                    let metadata = ObjectMetadata { name: name.to_owned(), chunk_size, ..Default::default() };
+                    store.put(metadata, &mut bytes).await.map(drop).map_err(store_error)
+                }
             }
         })
         .await
@@ -54,7 +58,7 @@ impl Objects {
 
     /// Reads an object, checking its digest.
     pub async fn get(&self, name: &str) -> Result<Vec<u8>, Error> {
-        self.with_store(async |store| {
+        self.with_store(|store| async move {
             let mut object = store.get(name).await.map_err(|cause| match cause.kind() {
                 GetErrorKind::NotFound => {
                     Error::new(ErrorCode::Internal, format!("{name} is gone from {}", self.bucket))
@@ -70,7 +74,7 @@ impl Objects {
 
     /// The names of its objects.
     pub async fn names(&self) -> Result<Vec<String>, Error> {
-        self.with_store(async |store| {
+        self.with_store(|store| async move {
             let names = store.list().await.map_err(store_error)?.map_ok(|object| object.name);
             names.try_collect().await.map_err(store_error)
         })
@@ -79,7 +83,8 @@ impl Objects {
 
     /// Removes the objects whose names are `unwanted`.
     pub async fn remove_where(&self, unwanted: impl Fn(&str) -> bool) -> Result<(), Error> {
-        self.with_store(async |store| {
+        let unwanted = &unwanted;
+        self.with_store(|store| async move {
             let objects: Vec<_> = store.list().await.map_err(store_error)?.try_collect().await.map_err(store_error)?;
             for object in objects.iter().filter(|object| unwanted(&object.name)) {
                 store.delete(&object.name).await.map_err(store_error)?;
@@ -89,9 +94,16 @@ impl Objects {
         .await
     }
 
-    async fn with_store<T>(&self, work: impl AsyncFnOnce(ObjectStore) -> Result<T, Error>) -> Result<T, Error> {
-        let store = self.platform.jetstream.get_object_store(&self.bucket).await.map_err(store_error)?;
-        tokio::time::timeout(limits::OBJECT_TIMEOUT, work(store)).await.map_err(store_error)?
+    async fn with_store<T, F>(&self, work: impl Fn(ObjectStore) -> F) -> Result<T, Error>
+    where
+        F: Future<Output = Result<T, Error>>,
+    {
+        let work = &work;
+        through_reloads(|| async move {
+            let store = self.platform.jetstream.get_object_store(&self.bucket).await.map_err(store_error)?;
+            tokio::time::timeout(limits::OBJECT_TIMEOUT, work(store)).await.map_err(store_error)?
+        })
+        .await
     }
 
     fn stream(&self) -> String {

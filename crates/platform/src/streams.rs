@@ -1,6 +1,6 @@
 //! Creating and removing streams, and what JetStream's errors mean to a caller.
 
-use crate::Platform;
+use crate::{Platform, through_reloads};
 use async_nats::jetstream::context::{CreateStreamErrorKind, DeleteStreamErrorKind};
 use async_nats::jetstream::{self, ErrorCode as Code, stream};
 use soapbox_protocol::{Error, ErrorCode};
@@ -30,7 +30,7 @@ impl Platform {
     pub async fn ensure_stream(&self, config: stream::Config) -> Result<(), Error> {
         let name = config.name.clone();
         let config = stream::Config { num_replicas: self.replicas, discard: stream::DiscardPolicy::New, ..config };
-        let Err(cause) = self.jetstream.create_stream(config).await else { return Ok(()) };
+        let Err(cause) = through_reloads(|| self.jetstream.create_stream(config.clone())).await else { return Ok(()) };
         match cause.kind() {
             // An operator may have tuned it, or it has other replicas; either way it is theirs to keep.
             CreateStreamErrorKind::JetStream(refusal) if refusal.error_code() == Code::STREAM_NAME_EXIST => Ok(()),
@@ -44,7 +44,7 @@ impl Platform {
 
     /// Removes a stream, if it exists.
     pub async fn remove_stream(&self, name: &str) -> Result<(), Error> {
-        let Err(cause) = self.jetstream.delete_stream(name).await else { return Ok(()) };
+        let Err(cause) = through_reloads(|| self.jetstream.delete_stream(name)).await else { return Ok(()) };
         match cause.kind() {
             DeleteStreamErrorKind::JetStream(refusal) if refusal.error_code() == Code::STREAM_NOT_FOUND => Ok(()),
             _ => Err(store_error(cause)),

@@ -1,6 +1,7 @@
 //! A typed client for a node's operations.
 
 use crate::broker::{Publication, Receipt};
+use crate::standing::Standing;
 use crate::wire::{self, chunks, headers, limits, subjects};
 use crate::{Credentials, Error, ErrorCode, Listing, Name, Operation};
 use async_nats::{ConnectErrorKind, ConnectOptions, HeaderMap, ServerAddr};
@@ -14,6 +15,8 @@ pub struct Client {
     nats: async_nats::Client,
     user: Name,
     timeout: Duration,
+    /// Nothing is known of a connection that somebody else has made.
+    standing: Option<Standing>,
 }
 
 impl Client {
@@ -24,9 +27,10 @@ impl Client {
 
     /// The same, for a node that runs with `--auth` or TLS.
     pub async fn connect_with(url: &str, user: Name, credentials: &Credentials) -> Result<Self, Error> {
-        let options = credentials.apply(&user, ConnectOptions::new().name(format!("soapbox client {user}")));
+        let options = credentials.apply(&user, ConnectOptions::new().name(format!("soapbox client {user}")))?;
+        let (standing, options) = Standing::follow(&user, options);
         let nats = Self::dial(url, options.custom_inbox_prefix(subjects::inbox(&user))).await?;
-        Ok(Self::new(nats, user))
+        Ok(Self { standing: Some(standing), ..Self::new(nats, user) })
     }
 
     /// Opens a connection, with an error that says what to do and shows no password.
@@ -56,7 +60,11 @@ impl Client {
                 return Error::new(ErrorCode::Unauthorized, text);
             }
             if cause.kind() == ConnectErrorKind::Tls || cause.to_string().contains("certificate") {
-                let advice = "Use a name that the server's certificate has, and name its authority with --tls-ca";
+                let advice = if cause.to_string().contains("CaUsedAsEndEntity") {
+                    "The server shows an authority's certificate. Give it one made with basicConstraints=CA:FALSE"
+                } else {
+                    "Use a name that the server's certificate has, and name its authority with --tls-ca"
+                };
                 return Error::new(ErrorCode::BadRequest, format!("no TLS with NATS at {places}: {cause}. {advice}"));
             }
             let advice = "Start a node with `soapbox serve`, or give the URL of a running one (--nats-url, NATS_URL)";
@@ -66,7 +74,7 @@ impl Client {
 
     /// Uses a connection of your own. Under `--auth` its inbox prefix must be `_INBOX.USER`.
     pub fn new(nats: async_nats::Client, user: Name) -> Self {
-        Self { nats, user, timeout: limits::CALL_TIMEOUT }
+        Self { nats, user, timeout: limits::CALL_TIMEOUT, standing: None }
     }
 
     /// The same connection, calling as another user.
@@ -120,6 +128,19 @@ impl Client {
     /// Sends any request to a node. Either body may be larger than a NATS payload.
     #[doc(hidden)]
     pub async fn request(&self, subject: String, headers: HeaderMap, body: Bytes) -> Result<Bytes, Error> {
-        chunks::request(&self.nats, subject, headers, body, self.timeout).await
+        tokio::select! {
+            biased;
+            reply = chunks::request(&self.nats, subject, headers, body, self.timeout) => reply,
+            refusal = self.turned_away() => Err(refusal),
+        }
+    }
+
+    /// Waits until NATS no longer lets this connection act as its user, which is usually for ever.
+    #[doc(hidden)]
+    pub async fn turned_away(&self) -> Error {
+        match &self.standing {
+            Some(standing) => standing.lost().await,
+            None => std::future::pending().await,
+        }
     }
 }

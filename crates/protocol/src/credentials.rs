@@ -1,8 +1,9 @@
 //! How a client proves who it is, and knows the server.
 
+use crate::{Error, ErrorCode};
 use async_nats::ConnectOptions;
 use serde::{Deserialize, Serialize};
-use std::{fmt, path::PathBuf};
+use std::{fmt, path::Path, path::PathBuf};
 
 /// A user's secret. It has no `Display`, and its `Debug` hides it, so that it reaches no log by accident.
 #[derive(Clone, Serialize, Deserialize)]
@@ -47,13 +48,24 @@ impl Credentials {
 
     /// Adds them to the options of a connection.
     #[doc(hidden)]
-    pub fn apply(&self, user: &str, mut options: ConnectOptions) -> ConnectOptions {
+    pub fn apply(&self, user: &str, mut options: ConnectOptions) -> Result<ConnectOptions, Error> {
         if let Some(token) = &self.token {
             options = options.user_and_password(user.to_owned(), token.0.clone());
         }
-        match &self.tls_ca {
-            Some(path) => options.add_root_certificates(path.clone()).require_tls(true),
-            None => options,
-        }
+        let Some(path) = &self.tls_ca else { return Ok(options) };
+        check_authorities(path)
+            .map_err(|why| Error::new(ErrorCode::BadRequest, format!("--tls-ca {}: {why}", path.display())))?;
+        Ok(options.add_root_certificates(path.clone()).require_tls(true))
+    }
+}
+
+/// The library passes over whatever it cannot read in the file, and then blames the server.
+fn check_authorities(path: &Path) -> Result<(), String> {
+    const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
+    let bytes = std::fs::read(path).map_err(|cause| cause.to_string())?;
+    match String::from_utf8_lossy(&bytes) {
+        text if text.contains(&format!("\u{feff}{BEGIN}")) => Err("save it without a byte order mark".to_owned()),
+        text if text.contains(BEGIN) => Ok(()),
+        _ => Err("it holds no certificate in PEM, saved as ASCII or UTF-8".to_owned()),
     }
 }

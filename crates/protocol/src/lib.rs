@@ -27,6 +27,7 @@ mod error;
 pub mod index;
 mod name;
 pub mod registry;
+mod standing;
 #[doc(hidden)]
 pub mod wire;
 

@@ -25,7 +25,7 @@
 //! |---|---|
 //! | `InvalidMessage`, `TooLarge`, `BadRequest` | was refused. Later messages are not affected |
 //! | `UnknownTopic`, `NotPublisher`, `Forbidden` | was not stored, and neither were those queued behind it |
-//! | `Unavailable`, `Full` | may or may not have been stored. Send it again with the same id, and those behind it too |
+//! | `Unavailable`, `Full`, `Unauthorized` | may or may not have been stored. Send it again with the same id, and those behind it too |
 
 mod hold;
 mod limits;

@@ -193,5 +193,5 @@ impl Pipeline {
 
 /// Whether a message may be in the log although its batch ended with `error`.
 fn may_be_stored(error: &Error) -> bool {
-    matches!(error.code, ErrorCode::Unavailable | ErrorCode::Full | ErrorCode::Internal)
+    matches!(error.code, ErrorCode::Unavailable | ErrorCode::Full | ErrorCode::Internal | ErrorCode::Unauthorized)
 }

@@ -33,6 +33,7 @@ pub(crate) enum Event {
     RollCall,
     Attached(Result<(), Error>),
     SilenceCheck,
+    TurnedAway(Error),
     Closed,
 }
 
@@ -73,6 +74,7 @@ impl Link {
             Some(_) = self.roll_calls.next() => Event::RollCall,
             Some(outcome) = attached => Event::Attached(outcome),
             _ = self.silence.tick() => Event::SilenceCheck,
+            refusal = self.client.turned_away() => Event::TurnedAway(refusal),
         }
     }
 
@@ -105,6 +107,7 @@ impl Link {
                     self.begin_attaching();
                 }
             }
+            Event::TurnedAway(refusal) => return Err(refusal),
             Event::Closed => return Err(unavailable("the connection is closed")),
         }
         Ok(())

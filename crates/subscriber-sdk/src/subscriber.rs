@@ -99,7 +99,8 @@ impl Subscriber {
 
     /// Calls `handler` with each message, through any restart of the node or of NATS.
     ///
-    /// It returns only if the subscription or the topic is removed, or the subscription is not one for the SDK.
+    /// It returns only if the subscription or the topic is removed, the token is revoked, or the subscription is not one
+    /// for the SDK.
     pub async fn run<H: Handler>(self, handler: H) -> Result<(), Error> {
         self.run_until(handler, std::future::pending::<()>()).await
     }

@@ -16,7 +16,7 @@ pub(crate) use tail::Tail;
 use crate::{limits, lock};
 use async_nats::jetstream::stream::{Config, Stream};
 use futures_util::TryStreamExt;
-use soapbox_platform::{Objects, Platform, store_error};
+use soapbox_platform::{Objects, Platform, store_error, through_reloads};
 use soapbox_protocol::wire::{self, Time};
 use soapbox_protocol::{Error, Name};
 use std::collections::HashMap;
@@ -111,7 +111,7 @@ impl Log {
     }
 
     pub(crate) async fn extent(&self) -> Result<Extent, Error> {
-        let state = self.stream.get_info().await.map_err(store_error)?.state;
+        let state = through_reloads(|| self.stream.get_info()).await.map_err(store_error)?.state;
         let (first, last) = (state.first_sequence.max(1), state.last_sequence);
         Ok(Extent { first, last, messages: state.messages, bytes: state.bytes })
     }
@@ -123,12 +123,12 @@ impl Log {
 
     /// Drops the messages up to and including `sequence`.
     pub(crate) async fn purge(&self, sequence: u64) -> Result<(), Error> {
-        self.stream.purge().sequence(sequence + 1).await.map(drop).map_err(store_error)
+        through_reloads(|| self.stream.purge().sequence(sequence + 1)).await.map(drop).map_err(store_error)
     }
 
     /// Drops every message and file, with no write to JetStream.
     pub(crate) async fn empty(&self) -> Result<(), Error> {
-        self.stream.purge().await.map_err(store_error)?;
+        through_reloads(|| self.stream.purge()).await.map_err(store_error)?;
         self.objects.destroy().await
     }
 
@@ -146,9 +146,10 @@ impl Log {
     }
 
     async fn count_by_place(&self, verdict: &str) -> Result<HashMap<String, u64>, Error> {
-        let mut subjects = self.stream.info_with_subjects(self.subject(verdict, "*")).await.map_err(store_error)?;
+        let filter = &self.subject(verdict, "*");
+        let list = || async move { self.stream.info_with_subjects(filter).await?.try_collect::<Vec<_>>().await };
         let mut counts = HashMap::new();
-        while let Some((subject, count)) = subjects.try_next().await.map_err(store_error)? {
+        for (subject, count) in through_reloads(list).await.map_err(store_error)? {
             *counts.entry(subject.rsplit('.').next().unwrap_or_default().to_owned()).or_default() += count as u64;
         }
         Ok(counts)

@@ -5,7 +5,7 @@ use crate::{limits, lock};
 use async_nats::jetstream::message::StreamMessage;
 use async_nats::jetstream::stream::{DirectGetErrorKind, LastRawMessageErrorKind};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use soapbox_platform::store_error;
+use soapbox_platform::{store_error, through_reloads};
 use soapbox_protocol::wire::{self, Time};
 use soapbox_protocol::{Error, ErrorCode};
 use std::sync::Arc;
@@ -87,7 +87,7 @@ impl Log {
         if sequence < extent.first {
             return gone(extent.first - 1);
         }
-        match self.stream.get_raw_message(sequence).await {
+        match through_reloads(|| self.stream.get_raw_message(sequence)).await {
             Ok(message) => self.decode(&message),
             Err(cause) if cause.kind() == LastRawMessageErrorKind::NoMessageFound => {
                 tracing::warn!(stream = self.name, sequence, "a message was deleted from the log, and is passed over");

@@ -83,6 +83,7 @@ impl Door {
         let permissions = audiences.permissions(&self.passwords).await?;
         self.is_behind |= self.config.set_users(&permissions)?;
         if self.is_behind {
+            let _paused = self.platform.pause_for_reload().await;
             self.reloader.reload().await?;
             self.is_behind = false;
         }

@@ -1,10 +1,11 @@
 //! The log of who changed what.
 
+use crate::limits;
 use serde::Deserialize;
-use soapbox_protocol::{Error, ErrorCode, Name};
+use soapbox_protocol::{Error, ErrorCode, Name, wire};
 
 /// How the verbs that change nothing end. Any other is logged, so a new operation cannot be left out by mistake.
-const READING: [&str; 14] = [
+const READING: [&str; 15] = [
     "show",
     "list",
     "find",
@@ -19,6 +20,7 @@ const READING: [&str; 14] = [
     "message-settled",
     "subscriber-attach",
     "rebind",
+    "service-renew",
 ];
 
 /// The only fields of a request that are logged. The rest may hold secrets, as a URL's query does.
@@ -29,7 +31,8 @@ struct Named {
     process: Option<Name>,
     service: Option<Name>,
     id: Option<Name>,
-    name: Option<Name>,
+    /// That of an attachment is any text.
+    name: Option<String>,
     right: Option<Name>,
     admin: Option<bool>,
 }
@@ -52,7 +55,7 @@ pub(crate) fn record(user: &Name, operation: &str, request: &[u8], outcome: Resu
         process = asked.process.as_deref(),
         service = asked.service.as_deref(),
         id = asked.id.or(answered.id).as_deref(),
-        name = asked.name.or(answered.name).as_deref(),
+        name = asked.name.or(answered.name).map(|name| wire::clipped(name, limits::AUDITED_NAME)).as_deref(),
         right = asked.right.as_deref(),
         admin = asked.admin,
         outcome = outcome.map_or_else(|error| error.code.as_str(), |_| "done"),

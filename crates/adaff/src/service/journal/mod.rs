@@ -15,7 +15,7 @@ use async_nats::jetstream::stream::{Config, LastRawMessageErrorKind, RawMessageB
 use bytes::Bytes;
 use page::Stored;
 use serde_json::{Value, json, value::to_raw_value};
-use soapbox_platform::{Objects, Platform, store_error};
+use soapbox_platform::{Objects, Platform, store_error, through_reloads};
 use soapbox_protocol::wire::{self, chunks};
 use soapbox_protocol::{Error, ErrorCode, Name};
 
@@ -70,7 +70,7 @@ impl Journal {
 
     /// The sequence of the last page of any run.
     pub(super) async fn end(&self) -> Result<u64, Error> {
-        Ok(self.stream.get_info().await.map_err(store_error)?.state.last_sequence)
+        Ok(through_reloads(|| self.stream.get_info()).await.map_err(store_error)?.state.last_sequence)
     }
 
     /// Makes the page that goes at `place`.
@@ -103,7 +103,7 @@ impl Journal {
         let sequence = match sent.await {
             Ok(receipt) => receipt.sequence,
             Err(cause) if cause.kind() == PublishErrorKind::WrongLastSequence => {
-                match Box::pin(self.ask(|ask| ask.last_by_subject(subject))).await? {
+                match Box::pin(self.ask(|ask| ask.last_by_subject(subject.clone()))).await? {
                     Some(last) if last.payload == page => last.sequence,
                     _ => return Ok(None),
                 }
@@ -161,7 +161,9 @@ impl Journal {
             // The library's own request has the server overwrite the message, which rewrites a block each time.
             let (subject, request) =
                 (format!("STREAM.MSG.DELETE.{STREAM}"), json!({"seq": sequence, "no_erase": true}));
-            let answer: Value = self.platform.jetstream().request(subject, &request).await.map_err(store_error)?;
+            let answer: Value = through_reloads(|| self.platform.jetstream().request(subject.clone(), &request))
+                .await
+                .map_err(store_error)?;
             if answer["success"] != true && self.ask(|ask| ask.sequence(sequence)).await?.is_some() {
                 let text = format!("JetStream will not remove a page of the journal: {}", answer["error"]);
                 return Err(Error::new(ErrorCode::Unavailable, text));
@@ -175,12 +177,12 @@ impl Journal {
 
     /// Drops what lies before the oldest run, which is whatever an interrupted removal has left.
     pub(super) async fn trim(&self) -> Result<(), Error> {
-        let state = self.stream.get_info().await.map_err(store_error)?.state;
+        let state = through_reloads(|| self.stream.get_info()).await.map_err(store_error)?.state;
         let oldest = self.ask(|ask| ask.sequence(1).next_by_subject(head_subject("*"))).await?;
         let keep_from = oldest.map_or(state.last_sequence + 1, |head| head.sequence);
         // A purge up to sequence 1 would mean all.
         if keep_from > state.first_sequence.max(1) {
-            self.stream.purge().sequence(keep_from).await.map_err(store_error)?;
+            through_reloads(|| self.stream.purge().sequence(keep_from)).await.map_err(store_error)?;
         }
         Ok(())
     }
@@ -209,9 +211,9 @@ impl Journal {
     /// Asks the stream's leader, whose answer reflects every write that was acknowledged.
     async fn ask(
         &self,
-        which: impl FnOnce(RawMessageBuilder) -> RawMessageBuilder,
+        which: impl Fn(RawMessageBuilder) -> RawMessageBuilder,
     ) -> Result<Option<StreamMessage>, Error> {
-        match which(self.stream.raw_message_builder()).send().await {
+        match through_reloads(|| which(self.stream.raw_message_builder()).send()).await {
             Ok(message) => Ok(Some(message)),
             Err(cause) if cause.kind() == LastRawMessageErrorKind::NoMessageFound => Ok(None),
             Err(cause) => Err(store_error(cause)),

@@ -2,7 +2,8 @@
 
 use super::*;
 use futures_util::StreamExt;
-use soapbox_protocol::{Client, ErrorCode, broker::ListTopics};
+use soapbox_protocol::broker::{ListTopics, ShowTopic};
+use soapbox_protocol::{Client, ErrorCode, adaff::ListRuns, registry::ListServices};
 use soapbox_provider_sdk::Provider;
 use soapbox_subscriber_sdk::Subscriber;
 
@@ -82,7 +83,7 @@ async fn an_sdk_cannot_enrol_itself() {
 }
 
 #[tokio::test]
-async fn adding_users_disturbs_no_delivery() {
+async fn adding_users_disturbs_no_delivery_and_no_request() {
     let node = guarded(&["--allow-network", "127.0.0.0/8"]).await;
     let (coast, endpoint, buoy) =
         (Inbox::start(&node, "coast").await, node.subscribe("port", &[]).await, provider(&node).await);
@@ -101,7 +102,21 @@ async fn adding_users_disturbs_no_delivery() {
         }
         sent
     };
-    let ((), sent) = tokio::join!(add, publish);
+    let (admin, buoy) = (node.client("admin").await, node.client("buoy").await);
+    let ask = async {
+        while is_adding.get() {
+            admin.call(&ShowTopic::new(name(TOPIC))).await.unwrap();
+            admin.call(&ListServices::new()).await.unwrap();
+            buoy.call(&ListRuns::new()).await.unwrap();
+        }
+    };
+    let create = async {
+        while is_adding.get() {
+            node.command(&["topic", "create", "other", &example("tsunami.wsdl")]).json().await;
+            node.command(&["topic", "remove", "other"]).json().await;
+        }
+    };
+    let ((), sent, (), ()) = tokio::join!(add, publish, ask, create);
     for user in ["coast", "port"] {
         assert_eq!(node.subscriber_when(user, |it| it.acknowledged == sent).await.last_error, None);
     }

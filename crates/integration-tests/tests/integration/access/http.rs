@@ -2,7 +2,7 @@
 
 use super::*;
 
-fn with_username_token(namespace: &str, user: &str, token: &str) -> String {
+pub(super) fn with_username_token(namespace: &str, user: &str, token: &str) -> String {
     let header = format!(
         "<s:Header><Security s:mustUnderstand='1' \
          xmlns='http://docs.oasis-open.org/wss/2004/01/oasis-200401-wss-wssecurity-secext-1.0.xsd'><UsernameToken>\

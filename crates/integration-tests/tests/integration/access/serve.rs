@@ -18,18 +18,25 @@ async fn ready(node: &Running) -> Value {
 }
 
 #[tokio::test]
-async fn only_the_first_start_prints_the_admins_token() {
+async fn only_the_first_start_prints_the_admins_token_and_no_level_of_log_has_a_token() {
     let files = Files::new();
     let refusal = serve(&files).env("SOAPBOX_TOKEN", "short").error().await;
     assert_mentions(&refusal.message, &["SOAPBOX_TOKEN", "16"]);
     let mut token = None;
     for is_first in [true, false] {
-        let mut node = serve(&files).args(&["--json"]).spawn();
+        let mut node = serve(&files).args(&["--json"]).env("SOAPBOX_LOG", "trace").spawn();
         let ready = ready(&node).await;
         assert_eq!(ready["token"].is_string(), is_first);
         let token = token.get_or_insert_with(|| ready["token"].as_str().unwrap().to_owned());
-        soapbox(&["user", "list", "--nats-url", ready["nats_url"].as_str().unwrap(), "--token", token]).json().await;
-        assert!(node.end_with(rustix::process::Signal::TERM).await.success() && !node.stderr().contains(&*token));
+        let url = ready["nats_url"].as_str().unwrap().replace("://", &format!("://admin:{token}@"));
+        let add = soapbox(&["user", "add", &is_first.to_string(), "--nats-url", &url]).env("SOAPBOX_LOG", "trace");
+        let added = add.output().await.with_status(0);
+        assert!(added.stdout.starts_with("sbx_") && !added.stderr.contains("sbx_"), "{}", added.stderr);
+        let envelope = http::with_username_token(SOAP11, "admin", token);
+        let soap = Request::new("POST", &format!("{}/soap/tsunami", ready["http"].as_str().unwrap()), envelope.into());
+        assert_mentions(soap.send().await.text(), &["unknown_topic"]);
+        assert!(node.end_with(rustix::process::Signal::TERM).await.success());
+        assert!(node.stderr().contains("DEBUG") && !node.stderr().contains("sbx_"), "{}", node.stderr());
     }
 }
 
@@ -112,6 +119,13 @@ async fn with_a_certificate_both_listeners_take_only_tls() {
     buoy.connect(&nats_url).await.unwrap().publish(warning(1)).await.unwrap();
     let distrust = command(&["topic", "list", "--tls-ca", &files.write("else.pem", stranger.cert.pem())]).error().await;
     assert!(distrust.code == ErrorCode::BadRequest && distrust.message.contains("--tls-ca"), "{distrust}");
+    for (file, why) in [
+        (files.path("absent"), "No such"),
+        (files.path("key.pem"), "no certificate"),
+        (certificate.clone(), "byte order"),
+    ] {
+        assert_mentions(&command(&["topic", "list", "--tls-ca", &file]).error().await.message, &[&file, why]);
+    }
     let mut greeting = [0; 1_024];
     let nats =
         tokio::net::TcpStream::connect(ready["nats_url"].as_str().unwrap().strip_prefix("tls://").unwrap()).await;

@@ -42,6 +42,25 @@ async fn a_replaced_or_removed_token_is_dead_on_both_doors_and_all_nodes_when_th
 }
 
 #[tokio::test]
+async fn a_client_whom_nats_turns_away_is_told_so() {
+    let node = guarded(&[]).await;
+    let as_buoy = node.nats_url.replace("://", &format!("://buoy:{}@", node.token("buoy")));
+    let list = || soapbox(&["topic", "list", "--nats-url", &as_buoy]);
+    assert_mentions(&list().error().await.message, &["act as admin", "--as"]);
+    list().args(&["--as", "buoy"]).json().await;
+
+    let buoy = soapbox_provider_sdk::Provider::builder("buoy", TOPIC).token(&node.token("buoy"));
+    let (buoy, mut coast) = (buoy.connect(&node.nats_url).await.unwrap(), Inbox::start(&node, "coast").await);
+    buoy.publish(warning(1)).await.unwrap();
+    coast.received(1).await;
+    node.command(&["user", "token", "buoy"]).json().await;
+    node.command(&["user", "remove", "coast"]).json().await;
+    for refusal in [buoy.publish(warning(2)).await.unwrap_err(), coast.ended().await.unwrap_err()] {
+        assert_eq!(refusal.code, ErrorCode::Unauthorized, "{refusal}");
+    }
+}
+
+#[tokio::test]
 async fn users_get_their_own_new_token_before_the_old_one_cuts_them_off() {
     let node = guarded(&[]).await;
     let (old, connection) = (node.token("buoy"), node.client("buoy").await);
@@ -79,6 +98,8 @@ async fn changes_and_refusals_are_logged_and_no_token_is_logged_or_stored() {
     let coast = node.token("coast");
     node.command(&["topic", "remove", TOPIC, "--as", "coast", "--token", &coast]).error().await;
     post(&node, &coast, &coast).await.with_status(401);
+    let detach = soapbox_protocol::registry::RemoveAttachment::new(name("acme"), "price\nlist.pdf".to_owned());
+    node.client("admin").await.call(&detach).await.unwrap_err();
     node.terminate().await;
 
     let log = node.process.stderr() + &node.process.stdout();
@@ -86,6 +107,7 @@ async fn changes_and_refusals_are_logged_and_no_token_is_logged_or_stored() {
         r#"user="admin" operation="user-add" name="buoy" outcome="done""#,
         r#"user="admin" operation="subscriber-add" topic="tsunami" name="coast" outcome="done""#,
         r#"user="coast" operation="topic-remove" outcome="forbidden""#,
+        r#"operation="attachment-remove" service="acme" name="price\nlist.pdf""#,
         r#"address=127.0.0.1 outcome="wrong_token""#,
     ];
     assert_mentions(&log, &lines);
