@@ -1,5 +1,6 @@
 //! The benchmarks behind `soapbox bench`. Each starts its own servers, and measures its peer in the same run.
 
+pub mod adaff;
 pub mod fanout;
 pub mod pull_vs_push;
 pub mod rarity;

@@ -1,3 +1,4 @@
+mod adaff;
 mod fanout;
 mod pull_vs_push;
 mod rarity;
@@ -21,6 +22,7 @@ enum Benchmark {
     PullVsPush(Box<pull_vs_push::Args>),
     Units(units::Args),
     Rarity(rarity::Args),
+    Adaff(adaff::Args),
 }
 
 impl Args {
@@ -37,6 +39,10 @@ impl Args {
                 () = stop => Err(failed("the benchmark was stopped")),
             },
             Benchmark::Rarity(args) => tokio::select! {
+                outcome = args.run(out) => outcome,
+                () = stop => Err(failed("the benchmark was stopped")),
+            },
+            Benchmark::Adaff(args) => tokio::select! {
                 outcome = args.run(out) => outcome,
                 () = stop => Err(failed("the benchmark was stopped")),
             },

@@ -3,6 +3,7 @@
 #![expect(clippy::unwrap_used, reason = "in a test, and in what it calls, a panic is the report")]
 
 mod access;
+mod adaff_bench;
 mod catalog;
 mod catalog_refusals;
 mod commands;
