@@ -100,6 +100,9 @@ pub(crate) const VALUE_DEPTH: usize = 100;
 /// How long a write to the journal shows that the run is still this node's: less than the life of a lease.
 pub(crate) const WRITE_TRUST: Duration = Duration::from_secs(4);
 
+/// How long a reply that leads to nothing yet waits for another of its run, so that they share a write.
+pub(crate) const REPLY_LINGER: Duration = Duration::from_millis(2);
+
 /// The pause before JetStream is asked again for what a run cannot do without.
 pub(crate) const STORE_PAUSE: Duration = Duration::from_millis(250);
 

@@ -11,7 +11,7 @@ use std::collections::VecDeque;
 use std::{sync::Arc, time::Duration};
 use tokio::sync::{mpsc::UnboundedReceiver, oneshot};
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout_at};
 
 type Answer = oneshot::Sender<Result<Run, Error>>;
 
@@ -168,13 +168,16 @@ impl Driver {
                 // A reply that is here already is not late.
                 biased;
                 Some(ended) = self.calls.join_next() => {
-                    let mut ended = Some(ended);
+                    let (mut ended, until) = (Some(ended), Instant::now() + limits::REPLY_LINGER);
                     while let Some(entry) = ended {
                         let Ok(entry) = entry.inspect_err(|cause| tracing::error!(%cause, "a call has failed")) else {
                             return End::Astray;
                         };
                         self.apply(entry);
                         ended = self.calls.try_join_next();
+                        if ended.is_none() && self.actions.is_empty() {
+                            ended = timeout_at(until, self.calls.join_next()).await.ok().flatten();
+                        }
                     }
                 }
                 Some(order) = orders.recv() => match order {

@@ -12,8 +12,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
-/// What every call and undo takes.
+/// What a call or an undo takes.
 const PROVIDER_TIME: Duration = Duration::from_millis(50);
+
+/// A hotel takes a little longer. Otherwise the seat's abort would cross its reply, and the peers pay for two undos.
+const HOTEL_TIME: Duration = Duration::from_millis(60);
 
 /// One for each try, so that no retry waits for the pause before a service is called again.
 const HOTELS: usize = 4;
@@ -47,7 +50,7 @@ pub(super) async fn measure(site: &Site, rounds: usize) -> Result<Vec<Trip>> {
     let answer = move |call: Call| {
         counter.fetch_add(1, SeqCst);
         async move {
-            tokio::time::sleep(PROVIDER_TIME).await;
+            tokio::time::sleep(if call.service().starts_with("inn") { HOTEL_TIME } else { PROVIDER_TIME }).await;
             match call.service() {
                 "air" => Answer::Body(json!({"reference": "R1", "price": PRICE}).to_string().into()),
                 "bank" => Answer::Body(call.body().clone()),

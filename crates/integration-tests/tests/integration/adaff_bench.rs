@@ -23,7 +23,7 @@ async fn runs_and_plans_are_measured_against_their_floors() {
 async fn a_fitting_requirement_needs_the_fewest_calls() {
     let report = soapbox(&["bench", "adaff", "--quick", "--case", "fit"]).json().await;
     let calls = |arm: usize| number(&report["trips"][arm]["provider_calls"]);
-    // A seat that is aborted as its reply comes is restored too.
+    // On a busy machine the seat's abort may cross its reply, and it is then restored too.
     assert!(calls(0) == 3. && (5.0..=6.0).contains(&calls(1)) && calls(2) == 8., "{report}");
 }
 
