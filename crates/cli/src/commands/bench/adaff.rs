@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, fmt::Display};
 /// Runs of a process: their cost against bare calls and writes, and the providers' books after faults
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
-    /// Take under two minutes, not about five
+    /// Take under two minutes: shorter rounds, and fewer runs with faults
     #[arg(long)]
     quick: bool,
     /// Run only this part. May be repeated
