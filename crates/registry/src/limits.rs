@@ -46,7 +46,10 @@ pub(crate) const WRITE_TIMEOUT: Duration = Duration::from_secs(120);
 pub(crate) const FILES_INTERVAL: Duration = Duration::from_secs(300);
 
 /// `f_max`: a term with more descriptions than this is popular, and its peer is sent no more of them.
-pub(crate) const RARE_TERM_DESCRIPTIONS: usize = 20;
+/// A lower one saves copies, and makes more queries widen.
+pub(crate) const RARE_TERM_DESCRIPTIONS: usize = 10;
+/// The peers to which a query widens at most. Among 400, most descriptions reach one of so many for a term anyway.
+pub(crate) const KEEPERS: usize = 32;
 /// The popular terms that ride on a message: about as many as arise while word of one reaches 400 peers.
 pub(crate) const NEWS_TERMS: usize = 256;
 /// A widening query next asks this fraction of the peers that it has asked: few round trips, and few asked in vain.

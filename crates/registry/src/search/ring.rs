@@ -1,5 +1,6 @@
 //! Which peer a term belongs to. Rendezvous hashing takes the place of the paper's distributed hash table.
 
+use crate::limits;
 use serde::{Deserialize, Serialize};
 
 /// One run of one node.
@@ -14,6 +15,11 @@ impl Ring {
     /// The peer of `key`. Nobody routes by a ring that they are not in, so it is never empty.
     pub(super) fn owner(&self, key: u64) -> PeerId {
         self.0.iter().copied().max_by_key(|&peer| weight(peer, key)).unwrap_or_default()
+    }
+
+    /// The peers that hold every description between them, so that no query has to ask more. In a small ring, all.
+    pub(super) fn keepers(&self) -> &[PeerId] {
+        &self.0[..self.0.len().min(limits::KEEPERS)]
     }
 
     /// Whether `key` belongs to `peer`, which mostly shows after a few others.

@@ -28,7 +28,7 @@ struct World {
 impl World {
     fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let ring = Ring((0..[1, 3, 30][seed as usize % 3]).map(|_| rng.u64(..)).collect());
+        let ring = Ring((0..[1, 3, 80][seed as usize % 3]).map(|_| rng.u64(..)).collect());
         let empty = |&peer| (peer, (Bins::new(Arc::new(Postings::new())), Sent::default()));
         Self { rng, peers: ring.0.iter().map(empty).collect(), ring, truth: BTreeMap::new() }
     }
@@ -113,6 +113,7 @@ fn every_hit_is_right_and_there_are_as_many_as_were_asked_for_or_exist() {
             let relevant = world.truth.iter().filter(|(id, terms)| fits(id, terms)).count();
             assert!(hits.iter().all(|id| fits(id, &world.truth[id])), "seed {seed}, step {step}");
             assert_eq!(hits.len(), relevant.min(limit), "seed {seed}, step {step}");
+            assert!(asked <= words.len() + crate::limits::KEEPERS, "seed {seed}, step {step}");
             widened += usize::from(asked > words.len());
         }
     }

@@ -41,7 +41,8 @@ impl Setting {
     }
 }
 
-/// The exact insertion: the peer of each term that is not popular, with those terms; or, if all are, `home`.
+/// The exact insertion: the peer of each term that is not popular, with those terms. If no keeper is among them,
+/// one is added: `home`, if that is one.
 pub(super) fn holders(
     terms: &[Term],
     is_popular: impl Fn(Term) -> bool,
@@ -52,8 +53,10 @@ pub(super) fn holders(
     for &term in terms.iter().filter(|&&term| !is_popular(term)) {
         holders.entry(ring.owner(term)).or_default().push(term);
     }
-    if holders.is_empty() {
-        holders.insert(home, Vec::new());
+    let keepers = ring.keepers();
+    if !keepers.iter().any(|keeper| holders.contains_key(keeper)) {
+        let keeper = keepers.iter().copied().max_by_key(|&keeper| (keeper == home, weight(keeper, home)));
+        holders.insert(keeper.unwrap_or(home), Vec::new());
     }
     holders
 }
@@ -108,7 +111,7 @@ impl InsertionWalk {
     }
 }
 
-/// A query on its way: first to the peers of its terms, rarest first, and then, if it is exact, to the others.
+/// A query on its way: first to the peers of its terms, rarest first, and then, if it is exact, to the keepers.
 pub(super) struct QueryWalk {
     own_peers: VecDeque<PeerId>,
     others: Vec<PeerId>,
@@ -132,7 +135,8 @@ impl QueryWalk {
             }
         }
         let is_exact = setting == Setting::Exact;
-        let mut others: Vec<_> = ring.0.iter().copied().filter(|peer| is_exact && !own_peers.contains(peer)).collect();
+        let mut others: Vec<_> =
+            ring.keepers().iter().copied().filter(|peer| is_exact && !own_peers.contains(peer)).collect();
         // An order of the query's own, so that no peer is always the first to be asked.
         let seed = terms.iter().fold(0, |seed, &term| weight(seed, term));
         others.sort_unstable_by_key(|&peer| weight(peer, seed));
