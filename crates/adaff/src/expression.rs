@@ -2,9 +2,18 @@
 
 use crate::limits::{EXPRESSION_COPIES, EXPRESSION_DEPTH, RESULT_BYTES, SLICE_STEP};
 use crate::source::quoted;
-use jmespath::{Context, DEFAULT_RUNTIME, Rcvar, Variable, ast::Ast};
+use jmespath::ast::{Ast, Comparator};
+use jmespath::functions::{Function, SumFn};
+use jmespath::{Context, ErrorReason, Rcvar, Runtime, RuntimeError, SearchResult, Variable};
 use serde_json::{Number, Value};
-use std::{collections::BTreeSet, fmt};
+use std::{collections::BTreeSet, fmt, sync::LazyLock};
+
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+    let mut runtime = Runtime::new();
+    runtime.register_builtin_functions();
+    runtime.register_function("sum", Box::new(decimal_sum));
+    runtime
+});
 
 /// A JMESPath expression that is safe to evaluate.
 #[derive(Debug, Clone)]
@@ -34,7 +43,14 @@ impl Expression {
         }
         let ast = jmespath::parse(text).map_err(|error| {
             let rest = text.get(error.offset..).filter(|rest| !rest.trim().is_empty());
-            format!("is not JMESPath at {} ({})", rest.map_or("its end".to_owned(), quoted), error.reason)
+            let advice = match rest.unwrap_or_default().as_bytes() {
+                [b'0'..=b'9', ..] => {
+                    ". A number goes in backticks, as `900`, and a name that begins with one in \"double quotes\""
+                }
+                [b'-', ..] => ". A name with a hyphen goes in \"double quotes\", and a number in backticks",
+                _ => "",
+            };
+            format!("is not JMESPath at {} ({}){advice}", rest.map_or("its end".to_owned(), quoted), error.reason)
         })?;
         let mut reads = Reads::default();
         if survey(&ast, 0, Some(&mut reads))? > EXPRESSION_COPIES {
@@ -48,17 +64,63 @@ impl Expression {
     }
 
     pub(crate) fn value(&self, data: &Data) -> Result<Value, String> {
-        Data(self.evaluate(data)?).to_json()
+        Data(self.evaluate(&self.ast, data)?).to_json()
     }
 
     /// Whether the result is true, as JMESPath sees it: not `false`, null or empty.
     pub(crate) fn holds(&self, data: &Data) -> Result<bool, String> {
-        Ok(self.evaluate(data)?.is_truthy())
+        self.test(&self.ast, data)
     }
 
-    fn evaluate(&self, data: &Data) -> Result<Rcvar, String> {
-        let mut context = Context::new(&self.text, &DEFAULT_RUNTIME);
-        jmespath::interpret(&data.0, &self.ast, &mut context).map_err(|error| error.reason.to_string())
+    /// To JMESPath `"3" > 0` is null, which would skip an activity in silence. Here only an absent value is.
+    fn test(&self, ast: &Ast, data: &Data) -> Result<bool, String> {
+        match ast {
+            Ast::And { lhs, rhs, .. } => Ok(self.test(lhs, data)? && self.test(rhs, data)?),
+            Ast::Or { lhs, rhs, .. } => Ok(self.test(lhs, data)? || self.test(rhs, data)?),
+            Ast::Not { node, .. } => Ok(!self.test(node, data)?),
+            Ast::Comparison { comparator, lhs, rhs, .. }
+                if !matches!(comparator, Comparator::Equal | Comparator::NotEqual) =>
+            {
+                let sides = [self.evaluate(lhs, data)?, self.evaluate(rhs, data)?];
+                match sides.iter().find(|side| !side.is_number() && !side.is_null()) {
+                    Some(side) => {
+                        let what = side
+                            .as_string()
+                            .map_or(format!("a JSON {}", side.get_type()), |text| format!("the text {}", quoted(text)));
+                        Err(format!("< and > compare numbers, not {what}"))
+                    }
+                    None => Ok(sides[0].compare(comparator, &sides[1]) == Some(true)),
+                }
+            }
+            _ => Ok(self.evaluate(ast, data)?.is_truthy()),
+        }
+    }
+
+    fn evaluate(&self, ast: &Ast, data: &Data) -> Result<Rcvar, String> {
+        let mut context = Context::new(&self.text, &RUNTIME);
+        jmespath::interpret(&data.0, ast, &mut context).map_err(|error| error.reason.to_string())
+    }
+}
+
+/// `sum`, with no more decimal places than its terms have: 199.99 and 100.1 are not to make 300.09000000000003.
+fn decimal_sum(arguments: &[Rcvar], context: &mut Context<'_>) -> SearchResult {
+    let sum = SumFn::new().evaluate(arguments, context)?;
+    let terms = arguments.iter().filter_map(|terms| terms.as_array()).flatten().filter_map(|term| term.as_number());
+    let places = terms.filter_map(|term| Some(term.to_string().split_once('.')?.1.len())).max().unwrap_or(0);
+    let rounded = sum.as_number().and_then(|sum| Number::from_f64(format!("{sum:.places$}").parse().ok()?));
+    Ok(rounded.map_or(sum, |number| Rcvar::new(Variable::Number(number))))
+}
+
+/// Refuses a call that would fail whatever its data. A function counts its arguments before it looks at them.
+fn check_call(name: &str, arguments: usize) -> Result<(), String> {
+    let unknown = || format!("calls {}, which is not a JMESPath function", quoted(name));
+    let (function, nulls) =
+        (RUNTIME.get_function(name).ok_or_else(unknown)?, vec![Rcvar::new(Variable::Null); arguments]);
+    match function.evaluate(&nulls, &mut Context::new("", &RUNTIME)).map_err(|error| error.reason) {
+        Err(ErrorReason::Runtime(
+            RuntimeError::TooManyArguments { expected, .. } | RuntimeError::NotEnoughArguments { expected, .. },
+        )) => Err(format!("calls {name} with {arguments} arguments, and it takes {expected}")),
+        _ => Ok(()),
     }
 }
 
@@ -80,6 +142,10 @@ impl Data {
                 return Self::object(fields.iter().map(|(name, value)| (&**name, Self::of(value))));
             }
         }))
+    }
+
+    pub(crate) fn has(&self, field: &str) -> bool {
+        self.0.as_object().is_some_and(|fields| fields.contains_key(field))
     }
 
     pub(crate) fn to_json(&self) -> Result<Value, String> {
@@ -133,6 +199,9 @@ fn survey(ast: &Ast, depth: usize, mut reads: Option<&mut Reads>) -> Result<u64,
     if depth > EXPRESSION_DEPTH {
         return Err(too_deep());
     }
+    if let Ast::Function { name, args, .. } = ast {
+        check_call(name, args.len())?;
+    }
     let inner = |ast: &Ast| survey(ast, depth + 1, None);
     if let Some(reads) = &mut reads {
         match ast {
@@ -162,9 +231,6 @@ fn survey(ast: &Ast, depth: usize, mut reads: Option<&mut Reads>) -> Result<u64,
         Ast::Expref { ast, .. } => inner(ast),
         Ast::MultiList { elements, .. } => sum(&mut elements.iter()),
         Ast::MultiHash { elements, .. } => sum(&mut elements.iter().map(|pair| &pair.value)),
-        Ast::Function { name, .. } if DEFAULT_RUNTIME.get_function(name).is_none() => {
-            Err(format!("calls {}, which is not a JMESPath function", quoted(name)))
-        }
         // These repeat their first argument for each item of the second.
         Ast::Function { name, args, .. } if name == "map" || name == "join" => {
             args.iter().try_fold(1_u64, |copies, argument| Ok(copies.saturating_mul(same(argument)?)))
@@ -222,6 +288,21 @@ mod tests {
     }
 
     #[test]
+    fn a_sum_of_prices_is_a_price() {
+        let sum = |terms| Expression::parse("sum(@)").unwrap().value(&Data::of(&terms)).unwrap().to_string();
+        let sums = [json!([199.99, 100.1]), json!([0.1, 0.2]), json!([1e-9, 1]), json!([])].map(sum);
+        assert_eq!(sums, ["300.09", "0.3", "1.000000001", "0"]);
+    }
+
+    #[test]
+    fn a_condition_does_not_take_text_for_a_small_number() {
+        let holds = |text| Expression::parse(text).unwrap().holds(&Data::of(&json!({"text": "3", "number": 3})));
+        assert_eq!(holds("number && !(text > `0`)"), Err("< and > compare numbers, not the text \"3\"".to_owned()));
+        let others = ["absent > `0`", "to_number(text) > `0`", "number >= `3` || text > `0`", "text == number"];
+        assert_eq!(others.map(holds), [false, true, true, false].map(Ok));
+    }
+
+    #[test]
     fn depth_is_refused_before_it_can_exhaust_the_stack() {
         for link in ["(", "[", "{a:", "!", "&", "a.", "a||", "a|", "[]", "[*]", "*.", "[?a]", "a==", "abs(", "[0]"] {
             let error = Expression::parse(&format!("{}a", link.repeat(100_000))).unwrap_err();
@@ -257,7 +338,7 @@ mod tests {
             let outcome = std::panic::catch_unwind(|| Expression::parse(&text).map(|it| it.value(&data)).is_ok());
             evaluated += u32::from(outcome.unwrap_or_else(|_| panic!("{text}")));
         }
-        assert!(evaluated > 5_000);
+        assert!(evaluated > 3_000, "{evaluated}");
     }
 
     #[test]
@@ -267,7 +348,9 @@ mod tests {
         assert!(error(&format!("{}@", "to_string([@]) | ".repeat(20))).contains("copies"));
         assert!(error("a[1::2147483647]").contains("step"));
         assert!(error("total(a)").contains("\"total\""));
-        assert!(error("price <= 900").contains("at \"900\""));
+        assert!(error("sum(a, b)").contains("with 2 arguments, and it takes 1"));
+        assert!(error("price <= 900").contains("at \"900\"") && error("price <= 900").contains("backticks"));
+        assert!(error("book-hotel.price").contains("double quotes"));
         let wide = Expression::parse(&format!("[{}@]", "@, ".repeat(40))).unwrap();
         assert!(wide.value(&Data::of(&json!("x".repeat(1 << 20)))).unwrap_err().contains("larger"));
     }

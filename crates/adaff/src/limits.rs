@@ -103,6 +103,9 @@ pub(crate) const WRITE_TRUST: Duration = Duration::from_secs(4);
 /// How long a reply that leads to nothing yet waits for another of its run, so that they share a write.
 pub(crate) const REPLY_LINGER: Duration = Duration::from_millis(2);
 
+/// A write to the journal that takes longer is not counted against the timeouts of the calls that waited for it.
+pub(crate) const SLOW_WRITE: Duration = Duration::from_millis(250);
+
 /// The pause before JetStream is asked again for what a run cannot do without.
 pub(crate) const STORE_PAUSE: Duration = Duration::from_millis(250);
 

@@ -35,11 +35,11 @@ pub(crate) struct Dependency {
 struct Json<'a> {
     name: Option<String>,
     #[serde(default, borrow, rename = "bestTry", alias = "best_try")]
-    best_try: Vec<&'a RawValue>,
+    best_try: Option<&'a RawValue>,
     #[serde(default, borrow, rename = "ignoreFailure", alias = "ignore_failure")]
-    ignore_failure: Vec<&'a RawValue>,
+    ignore_failure: Option<&'a RawValue>,
     #[serde(default, borrow, alias = "dependencies")]
-    dependency: Vec<JsonDependency<'a>>,
+    dependency: Option<Vec<JsonDependency<'a>>>,
 }
 
 #[derive(Deserialize)]
@@ -60,7 +60,7 @@ impl Requirement {
         match text.trim_start().chars().next() {
             Some('<') => Self::from_xml(text, &Lines::of(text)),
             Some('{') => Self::from_json(text, &Lines::of(text)),
-            _ => Err(refusal("a requirement is XML that starts with <FRR>, or a JSON object")),
+            _ => Err(refusal("line 1: a requirement is XML that starts with <FRR>, or a JSON object")),
         }
     }
 
@@ -93,15 +93,22 @@ impl Requirement {
                 line: lines.line(offset),
             })
         };
-        let dependency = |json: JsonDependency<'_>| {
-            Ok(Dependency { if_fail: mention(json.if_fail)?, then_cancel: mention(json.then_cancel)? })
+        // One name, or a list of them.
+        let mentions = |raw: Option<&RawValue>| {
+            let names = raw.map(|raw| serde_json::from_str::<Vec<&RawValue>>(raw.get()).unwrap_or_else(|_| vec![raw]));
+            names.into_iter().flatten().map(mention).collect::<Result<Vec<_>, _>>()
         };
-        Ok(Self {
-            name: json.name,
-            best_try: json.best_try.into_iter().map(mention).collect::<Result<_, _>>()?,
-            ignore_failure: json.ignore_failure.into_iter().map(mention).collect::<Result<_, _>>()?,
-            dependencies: json.dependency.into_iter().map(dependency).collect::<Result<_, Error>>()?,
-        })
+        let mut dependencies = Vec::new();
+        for json in json.dependency.into_iter().flatten() {
+            let (if_fail, cancelled) = (mention(json.if_fail)?, mentions(Some(json.then_cancel))?);
+            if cancelled.is_empty() {
+                return Err(refusal(format!("line {}: a dependency needs at least one then-cancel", if_fail.line)));
+            }
+            dependencies
+                .extend(cancelled.into_iter().map(|then_cancel| Dependency { if_fail: if_fail.clone(), then_cancel }));
+        }
+        let (best_try, ignore_failure) = (mentions(json.best_try)?, mentions(json.ignore_failure)?);
+        Ok(Self { name: json.name, best_try, ignore_failure, dependencies })
     }
 
     fn from_xml(text: &str, lines: &Lines) -> Result<Self, Error> {
@@ -175,6 +182,16 @@ mod tests {
         let [xml, json] = [xml, json].map(|text| Requirement::parse(text).unwrap());
         assert_eq!(format!("{xml:?}"), format!("{json:?}"));
         assert_eq!((xml.name(), xml.dependencies[0].then_cancel.line), (Some("mine"), 5));
+    }
+
+    #[test]
+    fn in_json_one_name_is_a_list_of_one_and_null_is_none() {
+        let [short, long] = [
+            r#"{"bestTry": "a", "ignoreFailure": null, "dependency": [{"if-fail": "a", "then-cancel": ["b", "c"]}]}"#,
+            r#"{"bestTry": ["a"], "dependency": [{"if-fail": "a", "then-cancel": "b"}, {"if-fail": "a", "then-cancel": "c"}]}"#,
+        ]
+        .map(|text| Requirement::parse(text).unwrap());
+        assert_eq!((format!("{short:?}"), short.dependencies.len()), (format!("{long:?}"), 2));
     }
 
     #[test]

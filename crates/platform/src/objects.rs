@@ -1,7 +1,7 @@
 //! Object stores, for what is too large for a NATS message.
 
 use crate::{Platform, limits, store_error, through_reloads};
-use async_nats::jetstream::object_store::{GetErrorKind, InfoErrorKind, ObjectMetadata, ObjectStore};
+use async_nats::jetstream::object_store::{DeleteErrorKind, GetErrorKind, InfoErrorKind, ObjectMetadata, ObjectStore};
 use async_nats::jetstream::stream;
 use futures_util::TryStreamExt;
 use soapbox_protocol::{Error, ErrorCode, wire::chunks};
@@ -77,6 +77,17 @@ impl Objects {
         self.with_store(|store| async move {
             let names = store.list().await.map_err(store_error)?.map_ok(|object| object.name);
             names.try_collect().await.map_err(store_error)
+        })
+        .await
+    }
+
+    /// Removes an object, if it is there.
+    pub async fn remove(&self, name: &str) -> Result<(), Error> {
+        self.with_store(|store| async move {
+            match store.delete(name).await {
+                Err(cause) if cause.kind() != DeleteErrorKind::NotFound => Err(store_error(cause)),
+                _ => Ok(()),
+            }
         })
         .await
     }

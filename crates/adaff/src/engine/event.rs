@@ -31,12 +31,16 @@ pub enum Event {
     Replied { call: CallId, outcome: Outcome },
     /// Answers [`Action::Undo`]. There is no `error` if the provider confirmed it.
     Undone { call: CallId, undo: UndoKind, error: Option<String> },
+    /// These calls left late, as the journal was slow. That time does not count against their providers.
+    Delayed { calls: Vec<CallId>, by: Millis },
     /// The time of [`Engine::wake_at`](super::Engine::wake_at) has come.
     Tick,
     /// A new owner has replayed the journal. No action from before will be answered.
     Recovered,
     /// A person wants everything undone.
     Cancelled,
+    /// A service that owes undos is now registered like this, and a person wants them sent accordingly.
+    Mended { binding: Binding },
     /// A person wants the undos that gave up tried again, or has `settled` them with the providers by hand.
     Resumed { settled: bool },
 }
@@ -76,6 +80,8 @@ pub enum Outcome {
     Done(Value),
     /// The provider refused it, so it had no effect.
     Fault(String),
+    /// It was not let in, as by an HTTP 503. Unlike a fault, that is no answer to an earlier copy with the same key.
+    TurnedAway(String),
     /// It never left: there was no connection or responder, or its input does not fit the contract.
     NotSent(String),
     /// It may have taken effect: a broken connection, a 502 or 504, an empty or invalid reply.

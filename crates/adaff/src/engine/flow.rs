@@ -26,7 +26,15 @@ impl Engine {
         if self.has_moved {
             return;
         }
-        (0..self.steps.len()).for_each(|place| self.call_if_ready(place));
+        for place in 0..self.steps.len() {
+            if matches!(self.steps[place].phase, Phase::Ready { binding: None, until } if until <= self.now) {
+                self.bind(place);
+            }
+        }
+        // A task may turn out to have no service, and a call would then leave together with its own abort.
+        if self.steps.iter().all(|step| step.phase != Phase::Binding) {
+            (0..self.steps.len()).for_each(|place| self.call_if_ready(place));
+        }
         if is_past.iter().all(|&is_past| is_past) {
             self.end();
         }
@@ -99,9 +107,7 @@ impl Engine {
     fn call_if_ready(&mut self, place: usize) {
         let step = &self.steps[place];
         let binding = match &step.phase {
-            Phase::Ready { until, .. } if *until > self.now => return,
-            Phase::Ready { binding: None, .. } => return self.bind(place),
-            Phase::Ready { binding: Some(binding), .. } => binding.clone(),
+            Phase::Ready { binding: Some(binding), until } if *until <= self.now => binding.clone(),
             _ => return,
         };
         // A provider that goes by an abort's fields, not by its key, could take the new try for the old one.
@@ -142,6 +148,6 @@ impl Engine {
     }
 }
 
-fn is_same(one: &Binding, other: &Binding) -> bool {
+pub(super) fn is_same(one: &Binding, other: &Binding) -> bool {
     one.service == other.service && one.group == other.group
 }

@@ -141,9 +141,11 @@ impl Engine {
             Event::Bound { activity, binding } => self.bound(*activity, binding.as_ref()),
             Event::Replied { call, outcome } => self.replied(*call, outcome),
             Event::Undone { call, undo, error } => self.undone(*call, *undo, error.as_deref()),
+            Event::Delayed { calls, by } => calls.iter().for_each(|&call| self.delayed(call, *by)),
             Event::Recovered => self.recover(),
             Event::Cancelled if self.ended.is_none() => self.cancel_everything("it was cancelled".to_owned()),
             Event::Cancelled => {}
+            Event::Mended { binding } => self.mended(binding),
             Event::Resumed { settled } => self.resume(*settled),
         }
         self.advance();

@@ -53,7 +53,7 @@ impl Engine {
     fn stop(&mut self, reason: String) {
         if self.failure.is_none() {
             self.note(None, |_| format!("nothing further begins, as {reason}"));
-            self.failure = Some(one_line(&reason, usize::MAX));
+            self.failure = Some(one_line(&reason, 2 * REASON_CHARS));
         }
         self.has_moved = true;
     }

@@ -1,12 +1,14 @@
 //! What becomes known of calls: by replies, by silence, by a crash, or from a person.
 
-use super::{Action, CallId, Engine, Outcome, Phase};
+use super::flow::is_same;
+use super::{Action, Binding, CallId, Engine, Millis, Outcome, Phase};
 use crate::expression::Data;
 use crate::handlers::{Compensation, Progress};
 use crate::limits::REASON_CHARS;
-use crate::source::one_line;
+use crate::source::{one_line, quoted};
 use serde_json::Value;
 use soapbox_protocol::adaff::UndoKind;
+use std::sync::Arc;
 
 impl Engine {
     pub(super) fn replied(&mut self, id: CallId, outcome: &Outcome) {
@@ -18,9 +20,10 @@ impl Engine {
         let (progress, what, why) = match outcome {
             Outcome::Done(output) => return self.succeeded(id, output),
             Outcome::Fault(why) => (Progress::NoEffect, "refused", why),
+            Outcome::TurnedAway(why) if call.sent == 1 => (Progress::NoEffect, "refused", why),
             Outcome::NotSent(why) if call.sent == 1 => (Progress::NoEffect, "could not be called", why),
-            // That this copy never left says nothing of the one before it.
-            Outcome::NotSent(why) => (Progress::Unknown, "could not be called again", why),
+            // That this copy did not get through says nothing of the one before it.
+            Outcome::TurnedAway(why) | Outcome::NotSent(why) => (Progress::Unknown, "could not be called again", why),
             Outcome::Unknown(why) => (Progress::Unknown, "gave no valid reply", why),
         };
         if progress != call.progress {
@@ -43,7 +46,11 @@ impl Engine {
         let process = self.plan.process().clone();
         let output = Data::of(output);
         let miss = process.activities()[place].expect.as_ref().and_then(|expect| match expect.holds(&output) {
-            Ok(holds) => (!holds).then(|| format!("misses {expect}")),
+            Ok(true) => None,
+            Ok(false) => Some(match expect.reads().names.iter().find(|name| !output.has(name)) {
+                Some(absent) => format!("misses {expect}, and has no field {}", quoted(absent)),
+                None => format!("misses {expect}"),
+            }),
             Err(why) => Some(format!("cannot be tested with {expect}: {why}")),
         });
         let Some(call) = self.call(id) else { return };
@@ -72,6 +79,13 @@ impl Engine {
             self.enter(id.activity, Phase::Clearing);
         } else {
             self.handle_failure(id.activity, self.now);
+        }
+    }
+
+    pub(super) fn delayed(&mut self, id: CallId, by: Millis) {
+        if let Some(call) = self.call(id) {
+            call.times_out = call.times_out.saturating_add(by);
+            self.note_call(id, |service| format!("the call to {service} waits {by} ms for the journal"));
         }
     }
 
@@ -127,6 +141,16 @@ impl Engine {
                 self.did_not_succeed(id, Progress::Unknown, "had not answered when the node stopped");
             }
         }
+    }
+
+    pub(super) fn mended(&mut self, binding: &Binding) {
+        let owing = self.steps.iter_mut().flat_map(|step| &mut step.calls).filter(|call| !call.is_settled());
+        for call in owing.filter(|call| is_same(&call.request.binding, binding)) {
+            // What it promises now, it did not promise when it got the call.
+            let idempotent = call.request.binding.idempotent && binding.idempotent;
+            call.request.binding = Arc::new(Binding { idempotent, ..binding.clone() });
+        }
+        self.note(None, |_| format!("undos now go to {} as it has since been registered", binding.service));
     }
 
     /// This is about what parks the run, or, once that has ended, about what it left unsettled.

@@ -241,3 +241,25 @@ fn the_longest_chain_is_done_and_undone() {
     }
     assert_eq!(scene.engine.status(), RunStatus::Failed);
 }
+
+#[test]
+fn nobody_is_called_beside_an_activity_whose_task_has_no_service() {
+    let scene = Scene::new(&TRIP.replace("stay", "none"), "{}");
+    assert_eq!((scene.sent.len(), &*scene.state()), (0, "failed: skipped failed skipped"));
+}
+
+#[test]
+fn a_call_that_leaves_late_has_its_whole_timeout() {
+    let mut scene = Scene::new(TRIP, "{}");
+    let calls = [FLIGHT, HOTEL].map(|activity| CallId { activity, number: 1 }).into();
+    assert_eq!((&*scene.on(Event::Delayed { calls, by: 8_000 }), scene.engine.wake_at()), ("", Some(10_000)));
+    scene.now = 9_500;
+    assert_eq!([scene.book(HOTEL, 1, 200), scene.book(FLIGHT, 1, 500)], ["", "pay1 r.pay.1"]);
+}
+
+#[test]
+fn a_miss_names_the_field_that_the_reply_lacks() {
+    let mut scene = Scene::new(&TRIP.replace("\"price <", "\"flight.price <"), "{}");
+    scene.book(FLIGHT, 1, 500);
+    assert!(scene.engine.activities()["flight"].error.as_ref().unwrap().ends_with("has no field \"flight\""));
+}

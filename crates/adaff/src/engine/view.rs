@@ -1,11 +1,11 @@
 //! A run as its user sees it.
 
-use super::{Call, Engine, Millis, Phase, Step};
+use super::{Binding, Call, Engine, Millis, Phase, Step};
 use crate::handlers::{Compensation, Progress};
 use serde_json::Value;
 use soapbox_protocol::Name;
 use soapbox_protocol::adaff::{Activity, ActivityStatus, Moment, RunStatus, Unsettled};
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 impl Engine {
     /// Where it stands. A parked run goes on by itself if a late reply, or a later attempt at an undo, frees it.
@@ -49,6 +49,12 @@ impl Engine {
             .filter(|call| !matches!(call.owed(), Compensation::Nothing | Compensation::Wait))
             .map(describe)
             .collect()
+    }
+
+    /// The services that owe an undo, each once.
+    pub fn debtors(&self) -> Vec<Arc<Binding>> {
+        let bindings = self.calls().filter(|call| !call.is_settled()).map(|call| &call.request.binding);
+        BTreeMap::from_iter(bindings.map(|it| ((&it.group, &it.service), Arc::clone(it)))).into_values().collect()
     }
 
     /// All that has happened, if it was made [`with_timeline`](Self::with_timeline).

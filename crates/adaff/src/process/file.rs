@@ -145,7 +145,10 @@ impl Reader {
                 Some(_) => format!("{name}, which is not before it: add it to `after`"),
                 None => {
                     let hint = nearest(name, self.names.iter().map(Name::as_str).chain([INPUT]));
-                    format!("{}, which is neither `input` nor an activity{hint}", quoted(name))
+                    format!(
+                        "{}, which is neither `input` nor an activity{hint}. Text goes in 'single quotes'",
+                        quoted(name)
+                    )
                 }
             };
             return Err(self.lines.refuse(text.span().start, format!("{what} reads {why}")));

@@ -5,7 +5,7 @@ mod graph;
 
 use crate::expression::Expression;
 use crate::limits::ACTIVITIES;
-use crate::source::{nearest, refusal};
+use crate::source::{listed, nearest, refusal};
 use soapbox_protocol::{Error, Name, adaff::ActivityOutline};
 use std::{collections::HashMap, time::Duration};
 
@@ -92,9 +92,8 @@ impl Process {
             return Ok(());
         };
         let hint = nearest(task, known.iter().map(Name::as_str));
-        Err(refusal(format!(
-            "line {task_line}: activity {name} needs the task \"{task}\", which `task create` has not made{hint}"
-        )))
+        let (needs, groups) = (format!("activity {name} needs the task \"{task}\""), listed(&self.groups));
+        Err(refusal(format!("line {task_line}: {needs}, which `task create` has not made in the group {groups}{hint}")))
     }
 
     pub(crate) fn place(&self, activity: &str) -> Option<usize> {

@@ -188,6 +188,9 @@ impl Driver {
                     }
                     Order::Steer(steering, answer) => match steering.event(&self.heading.id, &Standing::of(&self.engine)) {
                         Ok(event) => {
+                            if event == (Event::Resumed { settled: false }) {
+                                Box::pin(self.mend()).await;
+                            }
                             self.apply(Entry { at: now(), event });
                             asking.push(answer);
                         }
@@ -205,8 +208,42 @@ impl Driver {
         self.unwritten.entries.push(entry);
     }
 
+    /// Applies the answers that have come. An entry with a later time would make them seem late.
+    fn take_answers(&mut self) -> Result<(), Error> {
+        while let Some(ended) = self.calls.try_join_next() {
+            let ended = ended.inspect_err(|cause| tracing::error!(%cause, "a call has failed"));
+            self.apply(ended.map_err(|cause| Error::new(ErrorCode::Internal, cause))?);
+        }
+        Ok(())
+    }
+
     /// Binds, writes, and sends what that allows. False if another node has written to the journal.
     async fn commit(&mut self) -> Result<bool, Error> {
+        let outgoing = self.bind().await?;
+        let Some(at) = self.unwritten.entries.last().map(|entry| entry.at) else { return Ok(true) };
+        let began = Instant::now();
+        loop {
+            let Some(sent) = self.write().await? else { return Ok(false) };
+            // The node may have been frozen since, and lost the run. An empty page finds out.
+            if outgoing.is_empty() || sent.elapsed() < limits::WRITE_TRUST {
+                break;
+            }
+        }
+        let delay = began.elapsed();
+        let calls = Vec::from_iter(outgoing.iter().filter_map(|action| match action {
+            Action::Call { request, .. } if delay > limits::SLOW_WRITE => Some(request.call),
+            _ => None,
+        }));
+        // At the old time, so that nothing follows from it, and it can wait for the next page.
+        if !calls.is_empty() {
+            self.apply(Entry { at, event: Event::Delayed { calls, by: delay.as_millis() as Millis } });
+        }
+        outgoing.into_iter().for_each(|action| self.send(action));
+        Ok(true)
+    }
+
+    /// Takes the actions that have no effect on a provider, and gives back the rest.
+    async fn bind(&mut self) -> Result<Vec<Action>, Error> {
         let mut outgoing = Vec::new();
         while let Some(action) = self.actions.pop_front() {
             match action {
@@ -216,27 +253,29 @@ impl Driver {
                     self.catch_up().await;
                     let tried: Vec<_> = tried.iter().map(|binding| (Some(&binding.group), &binding.service)).collect();
                     let service = binder::choose(&self.state, &task, self.plan.process().groups(), &tried);
-                    let binding = service.map(calls::binding);
-                    self.apply(Entry { at: now(), event: Event::Bound { activity, binding } });
+                    self.take_answers()?;
+                    self.apply(Entry {
+                        at: now(),
+                        event: Event::Bound { activity, binding: service.map(calls::binding) },
+                    });
                 }
                 Action::Silent(binding) => binder::report_silence(&self.state, &binding.group, &binding.service).await,
                 call => outgoing.push(call),
             }
         }
-        if self.unwritten.entries.is_empty() {
-            return Ok(true);
-        }
-        loop {
-            let Some(sent) = self.write().await? else { return Ok(false) };
-            // The node may have been frozen since, and lost the run. An empty page finds out.
-            if outgoing.is_empty() || sent.elapsed() < limits::WRITE_TRUST {
-                break;
+        Ok(outgoing)
+    }
+
+    /// Lets a person set a run free by correcting a service's registration, as when its undo was left out.
+    async fn mend(&mut self) {
+        self.caught_up = None;
+        self.catch_up().await;
+        for old in self.engine.debtors() {
+            let service = self.state.catalog.service(&old.group, &old.service);
+            if let Some(binding) = service.and_then(|service| calls::mended(&old, service)) {
+                self.apply(Entry { at: now(), event: Event::Mended { binding } });
             }
         }
-        for action in outgoing {
-            self.send(action);
-        }
-        Ok(true)
     }
 
     async fn catch_up(&mut self) {
@@ -260,7 +299,11 @@ impl Driver {
                     Some(page) => page,
                     None => page.insert(journal.compose(self.place, &self.heading, &standing, &content).await?),
                 };
-                journal.append(&self.heading.id, self.place, bytes::Bytes::clone(page)).await
+                let next = journal.append(&self.heading.id, self.place, bytes::Bytes::clone(page)).await?;
+                let may_be_lost =
+                    Duration::from_millis(now().saturating_sub(self.heading.started)) > limits::WRITE_TRUST;
+                let is_removed = may_be_lost && Box::pin(journal.is_removed(&self.heading.id, self.place)).await?;
+                Ok(next.filter(|_| !is_removed))
             };
             let error: Error = match attempt.await {
                 Ok(None) => return Ok(None),

@@ -97,7 +97,7 @@ fn called(outcome: Outcome, key: MessageId) -> Called {
     let (outcome, output, error) = match outcome {
         Outcome::Done(output) => (CallOutcome::Succeeded, output, None),
         Outcome::NotSent(why) => (CallOutcome::NotSent, Default::default(), Some(why)),
-        Outcome::Fault(why) => (CallOutcome::Fault, Default::default(), Some(why)),
+        Outcome::Fault(why) | Outcome::TurnedAway(why) => (CallOutcome::Fault, Default::default(), Some(why)),
         Outcome::Unknown(why) => (CallOutcome::Unknown, Default::default(), Some(why)),
     };
     let mut called = Called::new(outcome, key);

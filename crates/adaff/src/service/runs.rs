@@ -32,6 +32,8 @@ pub(super) async fn start(state: Arc<State>, user: Name, request: StartRun) -> R
 
     // A name has no space, so one user's key is never another's.
     let id: Name = sha256(format!("{user} {key}").as_bytes())[..stem.len()].parse()?;
+    // So that a provider's log leads to the run.
+    let stem: Name = format!("{id}-{}", &stem[stem.len() - 8..]).parse()?;
     let StartRun { process, version, input, requirement, max_retry, .. } = &request;
     let mut asked = serde_json::json!([process, version, input, requirement, max_retry]);
     asked.sort_all_objects();

@@ -72,6 +72,8 @@ struct World {
     calls: BTreeMap<CallId, (Request, Millis)>,
     succeeded: BTreeSet<String>,
     confirmed: BTreeSet<(CallId, UndoKind)>,
+    /// The calls for which an undo has been sent, and has failed.
+    resisted: BTreeSet<CallId>,
     /// The activities that got a good reply in time.
     served: BTreeSet<usize>,
     is_cancelled: bool,
@@ -105,6 +107,7 @@ impl World {
             calls: BTreeMap::new(),
             succeeded: BTreeSet::new(),
             confirmed: BTreeSet::new(),
+            resisted: BTreeSet::new(),
             served: BTreeSet::new(),
             is_cancelled: false,
             verdict: Verdict::default(),
@@ -197,8 +200,8 @@ impl World {
         }
         self.written = describe(&engine);
         self.verdict.met.insert(engine.status().to_string());
+        actions.iter().try_for_each(|action| self.check(action, &engine))?;
         for action in actions {
-            self.check(&action, &engine)?;
             if self.may_crash() {
                 return Ok(());
             }
@@ -211,6 +214,7 @@ impl World {
     fn learn(&mut self, event: &Event) {
         match event {
             Event::Undone { call, undo, error: None } => drop(self.confirmed.insert((*call, *undo))),
+            Event::Undone { call, error: Some(_), .. } => drop(self.resisted.insert(*call)),
             Event::Replied { call, outcome: Outcome::Done(output) } => {
                 let (request, sent) = &self.calls[call];
                 self.succeeded.insert(request.key.clone());
@@ -245,21 +249,35 @@ impl World {
                 if self.confirmed.contains(&(request.call, *undo)) {
                     return Err(format!("{key} was sent again once it had been confirmed").into());
                 }
+                self.check_order(request, engine)?;
             }
             _ => {}
         }
         Ok(())
     }
 
+    /// When everything is cancelled, an activity that was served is restored only after those that followed it.
+    fn check_order(&self, undone: &Request, engine: &Engine) -> Result<(), Failure> {
+        let (activities, place) = (engine.activities(), activity_of(undone));
+        let is_last_try = |place| activities[format!("a{place}").as_str()].tries == undone.call.number;
+        let is_standing = |later: usize| {
+            let status = activities[format!("a{later}").as_str()].status;
+            status == ActivityStatus::Completed && !self.process.activities[later].is_read_only
+        };
+        let cancels_everything = self.requirement.ignored.is_empty() && self.requirement.dependencies.is_empty();
+        let mut later = (0..activities.len()).filter(|&later| self.process.is_before(place, later));
+        match later.find(|&later| cancels_everything && is_last_try(place) && is_standing(later)) {
+            Some(later) => Err(format!("{} was undone before a{later}", undone.key).into()),
+            None => Ok(()),
+        }
+    }
+
     fn act(&mut self, action: Action) {
         let life = self.life;
         match action {
             Action::Call { request, .. } if self.goes_wrong() && self.rng.bool() => {
-                self.answer(
-                    1,
-                    Event::Replied { call: request.call, outcome: Outcome::NotSent("down".to_owned()) },
-                    life,
-                );
+                let outcome = if self.rng.bool() { Outcome::NotSent } else { Outcome::TurnedAway }("down".to_owned());
+                self.answer(1, Event::Replied { call: request.call, outcome }, life);
             }
             Action::Call { request, patience } => {
                 let (delay, gives_up) = (self.delay(), self.now + patience.as_millis() as Millis);
@@ -275,9 +293,17 @@ impl World {
 
     /// A person resumes the run, having first, half the time, taken back by hand whatever it lists.
     fn attend(&mut self) -> Result<(), Failure> {
-        let settled = self.rng.bool();
+        let (settled, listed) = (self.rng.bool(), Vec::from_iter(self.engine.iter().flat_map(Engine::unsettled)));
+        // Otherwise an engine that left all its undos to a person would pass.
+        let needs_person = |(request, _): &(Request, Millis)| {
+            let offers_both = request.binding.can_abort && request.binding.can_restore;
+            listed.iter().any(|undo| undo.key == request.key) && (!offers_both || self.resisted.contains(&request.call))
+        };
+        if !self.calls.values().any(needs_person) {
+            return Err("it waits for a person, though no undo has failed or is lacking".into());
+        }
         if settled {
-            self.engine.iter().flat_map(Engine::unsettled).for_each(|undo| self.providers.take_back(&undo.key));
+            listed.iter().for_each(|undo| self.providers.take_back(&undo.key));
             self.verdict.met.insert("by hand".to_owned());
         }
         self.deliver(Event::Resumed { settled })

@@ -147,9 +147,14 @@ impl Start {
             Failure::new(ErrorCode::BadRequest, format!("{} is not JSON: {cause}", input::name(&path)))
         })?;
         let mut request = StartRun::new(edition.process, input);
-        (request.version, request.idempotency_key) = (edition.version, key);
+        let key = key.unwrap_or_else(MessageId::unique);
+        (request.version, request.idempotency_key) = (edition.version, Some(key.clone()));
         (request.requirement, request.max_retry) = (handling.requirement()?, handling.max_retry);
-        let begun = client.call(&request).await.map_err(|error| in_file(handling.requirement.as_deref(), error))?;
+        let begun = client.call(&request).await.map_err(|error| match error.is_transient() {
+            // The node may have gone between its first write and its answer.
+            true => Error::new(error.code, format!("{error}. To be sure of only one run, try again with --key {key}")),
+            false => in_file(handling.requirement.as_deref(), error),
+        })?;
         if detach {
             return out.result(&begun, |run| out.line(format!("run {} is {}", run.id, run.status)));
         }

@@ -159,5 +159,13 @@ fn show(out: Output, run: &Run) -> Outcome {
         });
         out.table(["time", "activity", "event"], rows)?;
     }
+    if run.status == RunStatus::Parked {
+        out.line("")?;
+        out.line(format!("To ask the providers again:  soapbox run resume {}", run.id))?;
+        out.line(format!(
+            "Once you have seen to it that those calls leave no effect:  soapbox run resume {} --settled",
+            run.id
+        ))?;
+    }
     Ok(())
 }

@@ -65,6 +65,6 @@ fn refusal(failure: &Failure) -> (HeaderMap, Bytes) {
     let error = Error::new(ErrorCode::Conflict, wire::clipped(failure.reason.clone(), wire::limits::REASON_BYTES));
     let mut map = HeaderMap::new();
     map.insert(headers::SERVICE_ERROR, error.header_text());
-    map.insert(headers::SERVICE_ERROR_CODE, if failure.had_no_effect { "409" } else { "502" });
+    map.insert(headers::SERVICE_ERROR_CODE, (failure.kind as u16).to_string());
     (map, serde_json::json!({"message": error.message}).to_string().into())
 }

@@ -1,6 +1,6 @@
 //! What has become of each call, so that calls and undos may come twice and in any order.
 
-use super::{Failure, Performer};
+use super::{Failure, Kind, Performer};
 use crate::limits;
 use bytes::Bytes;
 use futures_util::FutureExt;
@@ -72,7 +72,8 @@ impl<P: Performer> Ledger<P> {
             return Err(Failure::refused("the call has been undone"));
         }
         let answer = guarded(async {
-            let _turn = self.room.try_acquire().map_err(|_| Failure::refused("the provider is too busy"))?;
+            let busy = |_| Failure { reason: "the provider is too busy".to_owned(), kind: Kind::Busy };
+            let _turn = self.room.try_acquire().map_err(busy)?;
             let input = serde_json::from_slice(input).map_err(|why| Failure::refused(format!("unfit input: {why}")))?;
             Ok(Bytes::from(serde_json::to_vec(&self.performer.perform(key, input).await?)?))
         });
@@ -110,7 +111,7 @@ impl<P: Performer> Ledger<P> {
         }
         let mut stage = call.stage.lock().await;
         *stage = match &*stage {
-            Stage::Aborted | Stage::Restored | Stage::Answered(Err(Failure { had_no_effect: true, .. })) => {
+            Stage::Aborted | Stage::Restored | Stage::Answered(Err(Failure { kind: Kind::Refused, .. })) => {
                 return Ok(());
             }
             Stage::Unseen | Stage::Answered(Err(_)) => abort().await.map(|()| Stage::Aborted)?,
@@ -243,6 +244,15 @@ mod tests {
         let (performed, aborted) = tokio::join!(biased; ledger.perform("key", b"\"slow\""), ledger.abort("key", UNDO));
         assert!(performed.is_ok() && aborted.is_ok());
         assert_eq!(diary(&ledger), "perform abort restore");
+    }
+
+    #[tokio::test]
+    async fn a_call_that_found_no_room_is_still_aborted_as_another_instance_may_have_had_it() {
+        let ledger = Ledger::new(Diary::default());
+        ledger.room.forget_permits(limits::CALLS_IN_HAND);
+        assert_eq!(ledger.perform("key", b"\"room\"").await.unwrap_err().kind, Kind::Busy);
+        ledger.abort("key", UNDO).await.unwrap();
+        assert_eq!(diary(&ledger), "abort");
     }
 
     #[tokio::test]

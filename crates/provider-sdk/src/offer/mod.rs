@@ -80,18 +80,27 @@ pub trait Performer: Send + Sync + 'static {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Failure {
     reason: String,
-    had_no_effect: bool,
+    kind: Kind,
+}
+
+/// By its code on NATS.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Refused = 409,
+    Unknown = 502,
+    /// The performer was not asked, so this says nothing of an earlier copy that another instance got.
+    Busy = 503,
 }
 
 impl Failure {
     /// The call had no effect, so it needs no undo.
     pub fn refused(reason: impl fmt::Display) -> Self {
-        Self { reason: reason.to_string(), had_no_effect: true }
+        Self { reason: reason.to_string(), kind: Kind::Refused }
     }
 
     /// The call may have had some effect, so it will be aborted.
     pub fn unknown(reason: impl fmt::Display) -> Self {
-        Self { reason: reason.to_string(), had_no_effect: false }
+        Self { reason: reason.to_string(), kind: Kind::Unknown }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Calling providers, and saying what is known of each call's effect.
 
 mod contract;
+mod multipart;
 mod nats;
 mod soap;
 
@@ -42,6 +43,12 @@ pub(super) fn binding(service: Service) -> Binding {
     let (restore_input, abort_input) = (service.restore_input, service.abort_input);
     let address = Address { owner, endpoint, contract, operation, restore, abort, restore_input, abort_input };
     Binding { service: name, group, idempotent, can_abort, can_restore, address: serde_json::json!(address) }
+}
+
+/// The binding for `service` as it is now, if that differs from `old`. Another user's service of that name is no heir.
+pub(super) fn mended(old: &Binding, service: Service) -> Option<Binding> {
+    let is_same_owner = Address::deserialize(&old.address).is_ok_and(|address| address.owner == service.owner);
+    Some(binding(service)).filter(|new| is_same_owner && new.address != old.address)
 }
 
 /// The call that an undo takes back.
@@ -156,7 +163,7 @@ impl Providers {
 pub(super) fn failure(outcome: Outcome) -> Option<String> {
     match outcome {
         Outcome::Done(_) => None,
-        Outcome::Fault(why) | Outcome::NotSent(why) | Outcome::Unknown(why) => Some(why),
+        Outcome::Fault(why) | Outcome::TurnedAway(why) | Outcome::NotSent(why) | Outcome::Unknown(why) => Some(why),
     }
 }
 
@@ -193,6 +200,7 @@ fn outcome(ended: Result<Value, Failed>) -> Outcome {
     match ended {
         Ok(output) | Err(Outcome::Done(output)) => Outcome::Done(output),
         Err(Outcome::Fault(why)) => Outcome::Fault(clip(why)),
+        Err(Outcome::TurnedAway(why)) => Outcome::TurnedAway(clip(why)),
         Err(Outcome::NotSent(why)) => Outcome::NotSent(clip(why)),
         Err(Outcome::Unknown(why)) => Outcome::Unknown(clip(why)),
     }

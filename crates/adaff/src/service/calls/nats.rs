@@ -72,7 +72,7 @@ impl Lines {
     }
 }
 
-/// An error is a refusal, unless its code is one of the two by which HTTP says "I do not know".
+/// An error is a refusal, unless its code is one by which HTTP says "I do not know" or "not now".
 fn judge(answer: &Message) -> Result<(), Failed> {
     let header = |name| headers::get(answer.headers.as_ref(), name);
     let code = header(headers::SERVICE_ERROR_CODE);
@@ -80,5 +80,9 @@ fn judge(answer: &Message) -> Result<(), Failed> {
     // A header holds only ASCII, so the SDK sends the whole reason as the body too.
     let whole = serde_json::from_slice::<Value>(&answer.payload).unwrap_or_default();
     let reason = whole["message"].as_str().unwrap_or(reason).to_owned();
-    Err(if matches!(code, Some("502" | "504")) { Outcome::Unknown(reason) } else { Outcome::Fault(reason) })
+    Err(match code {
+        Some("502" | "504") => Outcome::Unknown(reason),
+        Some("429" | "503") => Outcome::TurnedAway(reason),
+        _ => Outcome::Fault(reason),
+    })
 }

@@ -1,6 +1,6 @@
 //! One POST to a SOAP provider, and what its reply says of the call's effect.
 
-use super::{Call, Failed, Operation, not_sent};
+use super::{Call, Failed, Operation, multipart, not_sent};
 use crate::engine::Outcome;
 use http::header::{CONTENT_TYPE, USER_AGENT};
 use http::{HeaderMap, HeaderName, HeaderValue};
@@ -30,8 +30,10 @@ pub(super) async fn call(
         if failure.may_have_arrived { Outcome::Unknown(failure.reason) } else { Outcome::NotSent(failure.reason) }
     })?;
     judge(&reply)?;
-    let charset = content_type(&reply).and_then(charset).map(str::to_owned);
-    operation.output(reply.body, charset).await
+    let root = content_type(&reply).and_then(|content_type| multipart::root(content_type, &reply.body));
+    let label = root.as_ref().map_or(content_type(&reply), |root| root.content_type);
+    let (charset, root) = (label.and_then(charset).map(str::to_owned), root.map(|root| root.body.to_vec()));
+    operation.output(root.unwrap_or(reply.body), charset).await
 }
 
 /// A call is taken to have had no effect only on the provider's word: a Fault, or a status that turns it away.
@@ -42,13 +44,15 @@ fn judge(reply: &HttpReply) -> Result<(), Failed> {
     Err(match (status.as_u16(), certain) {
         // A gateway speaks, and does not know what the provider did.
         (502 | 504, _) => Outcome::Unknown(format!("HTTP {status}")),
-        (_, Some(reason)) => Outcome::Fault(reason),
+        // The statuses that SOAP gives a Fault. With any other, it comes from whatever guards the provider.
+        (200..300 | 400 | 500, Some(reason)) => Outcome::Fault(reason),
+        (_, Some(reason)) => Outcome::TurnedAway(reason),
         (200..300, _) if fault.is_none() => return Ok(()),
         (200..300, _) => Outcome::Unknown("the reply breaks off".to_owned()),
         // These two are how a server answers a POST that it has carried out.
         (302 | 303, _) => Outcome::Unknown(format!("HTTP {status}, and redirects are not followed")),
-        (300..400, _) => Outcome::Fault(format!("HTTP {status}, and redirects are not followed")),
-        (400..=499 | 501 | 503, _) => Outcome::Fault(format!("HTTP {status}")),
+        (300..400, _) => Outcome::TurnedAway(format!("HTTP {status}, and redirects are not followed")),
+        (400..=499 | 501 | 503, _) => Outcome::TurnedAway(format!("HTTP {status}")),
         _ => Outcome::Unknown(format!("HTTP {status}, with no Fault")),
     })
 }
@@ -72,15 +76,17 @@ mod tests {
         }) {
             Ok(()) => "done",
             Err(Outcome::Fault(_)) => "none",
+            Err(Outcome::TurnedAway(_)) => "none, of this copy",
             Err(_) => "unknown",
         };
         let cases = [
             (202, "", "done"),
             (200, &fault, "none"),
             (500, &fault, "none"),
-            (404, "", "none"),
-            (503, "", "none"),
-            (307, "", "none"),
+            (409, "", "none, of this copy"),
+            (503, "", "none, of this copy"),
+            (429, &fault, "none, of this copy"),
+            (307, "", "none, of this copy"),
             (303, "", "unknown"),
             (200, open, "unknown"),
             (500, "<html>oops</html>", "unknown"),

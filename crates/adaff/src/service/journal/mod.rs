@@ -113,6 +113,13 @@ impl Journal {
         Ok(Some(if place.first == 0 { Place { first: sequence, last: 0 } } else { Place { last: sequence, ..place } }))
     }
 
+    /// Whether a page that was written at `place` belongs to no run. Only a second page can: its subject is as empty
+    /// as its writer thinks if another node has ended the run and removed it.
+    pub(super) async fn is_removed(&self, id: &Name, place: Place) -> Result<bool, Error> {
+        let is_second = place.first != 0 && place.last == 0;
+        Ok(is_second && self.head(id).await?.is_none_or(|head| head.sequence != place.first))
+    }
+
     pub(super) async fn head(&self, id: &Name) -> Result<Option<Head>, Error> {
         self.ask(|ask| ask.last_by_subject(head_subject(id))).await?.map(|message| head(&message)).transpose()
     }
@@ -154,7 +161,6 @@ impl Journal {
     pub(super) async fn erase(&self, covers: &Covers) -> Result<(), Error> {
         let between = self.between(covers).await?;
         let steps = between.iter().chain(&covers.last).map(|(sequence, page)| (*sequence, page));
-        let mut files = Vec::new();
         // The first page goes first: with only its end missing, a run would seem to have work left.
         for (sequence, page) in [(covers.head.sequence, &covers.head.page)].into_iter().chain(steps).collect::<Vec<_>>()
         {
@@ -169,10 +175,10 @@ impl Journal {
                 return Err(Error::new(ErrorCode::Unavailable, text));
             }
             if let Stored::File(name) = &page.content {
-                files.push(name.as_str());
+                self.files.remove(name).await?;
             }
         }
-        if files.is_empty() { Ok(()) } else { self.files.remove_where(|name| files.contains(&name)).await }
+        Ok(())
     }
 
     /// Drops what lies before the oldest run, which is whatever an interrupted removal has left.

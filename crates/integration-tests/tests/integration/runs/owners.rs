@@ -4,7 +4,7 @@ use super::agency::{Agency, reservation, service, sold_out, statuses, trip};
 use crate::lab::{Nats, Node, Reply, assert_mentions, eventually};
 use futures_util::future::join_all;
 use rustix::process::Signal;
-use soapbox_protocol::adaff::{CancelRun, ListRuns, ResumeRun, RunStatus, ShowRun};
+use soapbox_protocol::adaff::{CancelRun, DeployProcess, ListRuns, RemoveRun, ResumeRun, RunStatus, ShowRun};
 use soapbox_protocol::{ErrorCode, registry::RegisterService};
 use std::collections::HashSet;
 use std::time::Duration;
@@ -194,4 +194,50 @@ async fn any_node_starts_a_key_once_and_cancels_any_run() {
         [air.operations(), inn.operations()],
         ["Reserve Release", "Reserve Withdraw"].map(|pair| [pair; 8].join(" "))
     );
+}
+
+#[tokio::test]
+async fn a_repeat_that_is_turned_away_leaves_its_first_copy_to_be_aborted() {
+    let mut node = Node::start().await;
+    let agency = Agency::open(&node.nats_url).await;
+    let hangs = reservation("a-1", 500).after(Duration::MAX);
+    let air = agency.desk_with(service("air", "flight", 1), hangs, idempotent).await;
+    let _inn = agency.desk("inn", "hotel", 1, reservation("i-1", 200)).await;
+    let id = agency.start(&trip(None)).await;
+    air.0.received(1).await;
+    agency.reaches(&id, "running completed pending").await;
+    node.crash().await;
+    air.answer(Reply::new(503, ""), Reply::new(202, ""));
+    node.restart().await;
+    agency.until(&id, "it is settled", |run| run.finished.is_some() && run.unsettled.is_empty()).await;
+    assert_eq!(air.operations(), "Reserve Reserve Withdraw");
+}
+
+#[tokio::test]
+async fn a_node_that_wakes_after_its_run_was_removed_does_not_bring_it_back() {
+    let nats = Nats::start().await;
+    let mut first = Node::on(&nats.url).await;
+    let agency = Agency::open(&nats.url).await;
+    let source = "name = 'travel'\n[activity]\n\
+                  flight = {task = 'flight', timeout = '50s', input = '{traveller: input.traveller, place: `\"Goa\"`}'}\n\
+                  payment = {task = 'payment', after = 'flight', input = '{amount: flight.price}'}";
+    agency.client.call(&DeployProcess::new(source.into())).await.unwrap();
+    let answer = CancellationToken::new();
+    let air = agency.desk("air", "flight", 1, reservation("a-1", 500).once(&answer)).await;
+    let id = agency.start(&trip(None)).await;
+    air.0.received(1).await;
+    let mut second = Node::on(&nats.url).await;
+    first.process.signal(Signal::STOP);
+    answer.cancel();
+    air.0.received(2).await;
+    let (client, remove) = (agency.client.with_timeout(Duration::from_secs(1)), RemoveRun::new(id));
+    let is_gone = async || client.call(&remove).await.is_err_and(|error| error.code == ErrorCode::NotFound);
+    eventually("it is removed", is_gone).await;
+    first.process.signal(Signal::CONT);
+
+    // The node has seen the old reply by the time that it has served a new run, and it ends its calls before it stops.
+    assert!(second.terminate().await.success());
+    assert_eq!(agency.run(trip(None)).await.status, RunStatus::Completed);
+    assert!(first.terminate().await.success());
+    assert_eq!(agency.charged(), [500]);
 }

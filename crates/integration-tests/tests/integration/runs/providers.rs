@@ -1,11 +1,11 @@
 //! Providers that answer badly, late or not at all.
 
-use super::agency::{Agency, Bank, patient_process, reservation, service, sold_out, statuses, text, trip};
-use crate::lab::{Node, Reply, assert_mentions, eventually, in_time, name};
+use super::agency::{Agency, Bank, example, patient_process, reservation, service, sold_out, statuses, text, trip};
+use crate::lab::{Node, Reply, SOAP11, assert_mentions, envelope, eventually, in_time, name};
 use async_nats::HeaderMap;
 use futures_util::StreamExt;
 use serde_json::json;
-use soapbox_protocol::adaff::{DeployProcess, RemoveRun, ResumeRun, RunStatus, UndoKind};
+use soapbox_protocol::adaff::{DeployProcess, ListRuns, RemoveRun, ResumeRun, RunStatus, UndoKind};
 use soapbox_protocol::registry::{Catalog, RemoveService, ShowService};
 use soapbox_protocol::wire::line::Line;
 use soapbox_protocol::{ErrorCode, wire::subjects};
@@ -37,6 +37,22 @@ async fn a_reply_that_proves_nothing_fails_the_activity_and_is_aborted() {
         agency.until(&run.id, "it is settled", |run| run.unsettled.is_empty()).await;
         assert_eq!(inn.operations(), "Reserve Withdraw");
     }
+}
+
+#[tokio::test]
+async fn a_reply_may_come_wrapped_for_mtom() {
+    let node = Node::start().await;
+    let agency = Agency::open(&node.nats_url).await;
+    let body =
+        "<Reservation xmlns='urn:soapbox:example:travel'><reference>a-1</reference><price>500</price></Reservation>";
+    let part = format!(
+        "Content-Type: application/xop+xml; charset=UTF-8\r\nContent-ID: <0>\r\n\r\n{}",
+        envelope(SOAP11, body)
+    );
+    let reply = Reply::new(200, format!("\r\n--uuid:7\r\n{part}\r\n--uuid:7--"));
+    let label = r#"multipart/related; type="application/xop+xml"; boundary="uuid:7"; start="<0>""#;
+    let _air = agency.desk("air", "flight", 1, reply.header("Content-Type", label)).await;
+    assert_eq!(agency.run(trip(BEN)).await.activities["flight"].output, json!({"reference": "a-1", "price": 500}));
 }
 
 #[tokio::test]
@@ -93,6 +109,31 @@ async fn an_undo_that_keeps_failing_parks_the_run_until_it_is_resumed() {
     agency.client.call(&ResumeRun::new(run.id.clone())).await.unwrap();
     assert_eq!(agency.reaches(&run.id, "restored restored failed").await.status, RunStatus::Failed);
     assert_eq!(inn.operations(), "Reserve Release");
+}
+
+#[tokio::test]
+async fn resuming_goes_by_a_registration_that_its_owner_has_corrected() {
+    let node = Node::start().await;
+    let agency = Agency::open(&node.nats_url).await;
+    let _old = agency.desk_with(service("air", "flight", 1), reservation("a-1", 900), |air| air.restore = None).await;
+    let _inn = agency.desk("inn", "hotel", 1, reservation("i-1", 1_500)).await;
+    let parked = node.command(&["process", "run", "travel", "--input", &example("trip.json")]).output().await;
+    assert_mentions(&parked.with_status(1).stdout, &["air has no restore", "run resume", "--settled"]);
+    let id = agency.client.list(ListRuns::new()).await.unwrap().remove(0).id;
+
+    let remove = RemoveService::new(name("air"));
+    agency.client.call(&remove).await.unwrap();
+    let mut namesake = service("air", "flight", 1);
+    namesake.restore = Some("restore".to_owned());
+    node.client("stranger").await.call(&namesake).await.unwrap();
+    let run = agency.client.call(&ResumeRun::new(id.clone())).await.unwrap();
+    assert_mentions(&run.reason.unwrap(), &["air has no restore"]);
+
+    agency.client.call(&remove).await.unwrap();
+    let air = agency.desk("air", "flight", 1, sold_out()).await;
+    agency.client.call(&ResumeRun::new(id.clone())).await.unwrap();
+    agency.reaches(&id, "restored restored failed").await;
+    assert_eq!(air.operations(), "Release");
 }
 
 #[tokio::test]
