@@ -4,6 +4,7 @@ pub mod adaff;
 pub mod fanout;
 pub mod pull_vs_push;
 pub mod rarity;
+pub mod replication;
 mod site;
 pub mod units;
 mod vehicles;

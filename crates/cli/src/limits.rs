@@ -32,3 +32,5 @@ pub(crate) const RUN_PATIENCE: Duration = Duration::from_secs(60);
 pub(crate) const RUN_POLL: Duration = Duration::from_millis(250);
 /// How much of an activity's output or error a table shows. `--json` has all.
 pub(crate) const RESULT_SHOWN_BYTES: usize = 100;
+/// An invite on standard input, with whatever a mail has put around it.
+pub(crate) const INVITE_BYTES: usize = 16 << 10;

@@ -10,8 +10,8 @@ use soapbox_contract::Limits;
 use soapbox_gateway::{Front, Gateway};
 use soapbox_platform::access::{new_token, permissions::NODE_USER};
 use soapbox_platform::{Platform, Trust};
-use soapbox_protocol::{Credentials, Error, ErrorCode, Token};
-use soapbox_registry::Registry;
+use soapbox_protocol::{Credentials, Error, ErrorCode, Name, Token};
+use soapbox_registry::{Catalog, Registry, Shape};
 use std::fs::File;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
@@ -32,6 +32,10 @@ pub struct Settings {
     pub runs: RunSettings,
     /// The largest attachment of a service, if not 64 MiB.
     pub attachment_bytes: Option<usize>,
+    /// What its site is called in the groups that it enters, if not as the machine is.
+    pub site: Option<Name>,
+    /// How the sites of its groups arrange themselves.
+    pub shape: Shape,
     /// Whom it lets in.
     pub security: Security,
 }
@@ -62,6 +66,8 @@ impl Settings {
             limits: Limits::default(),
             runs: RunSettings::default(),
             attachment_bytes: None,
+            site: None,
+            shape: Shape::default(),
             security: Security::default(),
         }
     }
@@ -90,7 +96,7 @@ struct Embedded {
 impl Node {
     /// Returns once it can serve.
     pub async fn start(settings: Settings) -> Result<Self, Error> {
-        let Settings { http, nats, replicas, limits, runs, attachment_bytes, security } = settings;
+        let Settings { http, nats, replicas, limits, runs, attachment_bytes, site, shape, security } = settings;
         crate::allow_open_files();
         // Before anything that takes long or leaves files behind.
         security.check_addresses(http, &nats)?;
@@ -107,7 +113,8 @@ impl Node {
         };
         let broker = Broker::start(platform.clone(), limits).await?;
         let attachment_bytes = attachment_bytes.unwrap_or(soapbox_registry::ATTACHMENT_BYTES);
-        let bounds = soapbox_registry::Settings { contracts: limits, attachment_bytes };
+        let site = site.map_or_else(machine_name, Ok)?;
+        let bounds = soapbox_registry::Settings { contracts: limits, attachment_bytes, site, shape };
         let registry = Registry::start(platform.clone(), bounds, broker.directory()).await?;
         let adaff = Adaff::start(platform.clone(), registry.catalog().clone(), limits, runs).await?;
         let _permissions = match keeper {
@@ -134,6 +141,11 @@ impl Node {
     /// What clients connect to. That of an existing server is as it was given, with any password.
     pub fn nats_url(&self) -> &str {
         &self.nats_url
+    }
+
+    /// Its hold on the catalog.
+    pub fn catalog(&self) -> &Catalog {
+        self.registry.catalog()
     }
 
     /// The version of its NATS server.
@@ -222,6 +234,12 @@ impl Embedded {
         let config = Config::write(&store, password, tls)?;
         Ok(Self { supervisor: Supervisor::start(listen, store, config.clone()).await?, config, _data_lock: data_lock })
     }
+}
+
+/// The first label of the host's name, if that is legal.
+fn machine_name() -> Result<Name, Error> {
+    let host = gethostname::gethostname();
+    host.to_string_lossy().split('.').next().unwrap_or_default().parse().or_else(|_| "site".parse())
 }
 
 /// A client that cannot connect is told to start a node, which is no help to one who is doing just that.

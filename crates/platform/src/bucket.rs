@@ -18,7 +18,7 @@ pub trait Record: Serialize + DeserializeOwned {
 }
 
 /// Names one write of a key, for compare-and-set.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Revision(pub(crate) u64);
 
 impl Revision {
@@ -99,8 +99,12 @@ impl<R: Record> Bucket<R> {
         }
     }
 
-    /// Removes `key`, unless it has been written since `revision`.
+    /// Removes `key`, or all that it matches with NATS wildcards, unless written since `revision`.
     pub async fn remove(&self, key: &str, revision: Revision) -> Result<(), Error> {
+        // Nothing is that old, and NATS would take a purge up to sequence 1 for one without a bound.
+        if revision == Revision::ABSENT {
+            return Ok(());
+        }
         let purge = || self.store.stream.purge().filter(self.subject(key)).sequence(revision.0 + 1);
         through_reloads(purge).await.map(drop).map_err(store_error)
     }

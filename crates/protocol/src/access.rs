@@ -135,6 +135,10 @@ record! {
         /// What they may do there.
         right: GroupRight,
     }
+    optional {
+        /// The user's home site, in a group that replicates.
+        site: Option<Name>,
+    }
 }
 
 operation! {
@@ -148,6 +152,10 @@ operation! {
         /// What they may do there.
         right: GroupRight,
     }
+    optional {
+        /// The user's home site, if not this one.
+        site: Option<Name>,
+    }
 }
 
 operation! {
@@ -158,6 +166,10 @@ operation! {
         group: Name,
         /// The user.
         name: Name,
+    }
+    optional {
+        /// The user's home site, if not this one.
+        site: Option<Name>,
     }
 }
 

@@ -72,3 +72,56 @@ pub(crate) const REFILL_POLL: Duration = Duration::from_millis(20);
 pub(crate) const ROLL_INTERVAL: Duration = Duration::from_secs(1);
 /// A node that stops waits this long to leave the roll and say so. If it cannot, the others will find it silent.
 pub(crate) const LEAVE_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// The sites in a subgroup, with its leader, as in the paper.
+pub(crate) const SUBGROUP_SITES: usize = 5;
+/// The subgroups next to one, as in the paper.
+pub(crate) const SUBGROUP_NEIGHBOURS: usize = 3;
+/// How often a site announces itself to all, and how long it waits before it tries anything on the link again.
+pub(crate) const BEACON_INTERVAL: Duration = Duration::from_secs(1);
+/// A site that has not been heard for this long leaves the tree. A node's restart takes less.
+pub(crate) const SITE_SILENCE: Duration = Duration::from_secs(10);
+/// The versions of one key. Each needs a site that wrote while it was cut off from all the others that did.
+pub(crate) const VERSIONS: usize = 64;
+/// All of them as JSON. It holds two of the largest entries, and fits a NATS payload on the link and in the bucket.
+pub(crate) const REGISTER_BYTES: usize = 960 << 10;
+/// The files of a service that replicates. A site holds them in memory until it has them all.
+pub(crate) const SHARED_FILES_BYTES: u64 = 256 << 20;
+/// The `max_payload` that a link must have: NATS's default.
+pub(crate) const LINK_PAYLOAD_BYTES: usize = 1 << 20;
+/// The URL of a link, which is part of an invite.
+pub(crate) const LINK_URL_BYTES: usize = 2_048;
+/// The messages that wait to be opened, beyond which they are lost: two beacons from each of 200 sites, and answers.
+pub(crate) const LINK_QUEUE: usize = 512;
+/// The questions that a site works on at once: all that its seven edges can ask.
+pub(crate) const LINK_ANSWERS: usize = 8 * RECORDS_IN_FLIGHT;
+/// How often the link is pinged. Its silence is noticed after two or three.
+pub(crate) const LINK_PING: Duration = Duration::from_secs(5);
+/// How long a link may take to let us in.
+pub(crate) const LINK_DIAL: Duration = Duration::from_secs(8);
+/// How often a site knocks with an invite: long enough for a node to take over a dead one's lease.
+pub(crate) const KNOCKS: usize = 7;
+/// The stamps in one stretch of a feed: at most 100 KB.
+pub(crate) const CHANGES: usize = 512;
+/// How long they may take to come.
+pub(crate) const CHANGES_TIMEOUT: Duration = Duration::from_secs(5);
+/// The records, or the part of a file, in one answer. A single record may be larger.
+pub(crate) const CHUNK_BYTES: usize = 256 << 10;
+/// How long that may take. With the files in flight, a site needs about 100 KB/s from the link.
+pub(crate) const CHUNK_TIMEOUT: Duration = Duration::from_secs(20);
+/// How often a chunk is asked for again before the whole file is.
+pub(crate) const CHUNK_RETRIES: usize = 2;
+/// How long a status tells of a failure to read a feed: until the next try would have failed too.
+pub(crate) const SETBACK_SHOWN: Duration = Duration::from_secs(70);
+/// The records from one edge that are being stored at once, with their files.
+pub(crate) const RECORDS_IN_FLIGHT: usize = 16;
+/// Records with more bytes of files than this go one at a time.
+pub(crate) const SMALL_FILES_BYTES: usize = 64 << 10;
+/// How often a node asks for the lease of a group that another has.
+pub(crate) const SESSION_POLL: Duration = Duration::from_millis(500);
+/// How often a site looks for rights in a group whose users have been removed.
+pub(crate) const RIGHTS_INTERVAL: Duration = Duration::from_secs(5);
+/// How long joining, leaving and forgetting wait for the other sites. With the steps around it, still less than a caller waits.
+pub(crate) const HANDOVER_WAIT: Duration = Duration::from_secs(12);
+/// How often they look meanwhile.
+pub(crate) const HANDOVER_POLL: Duration = Duration::from_millis(50);

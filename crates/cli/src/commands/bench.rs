@@ -2,10 +2,12 @@ mod adaff;
 mod fanout;
 mod pull_vs_push;
 mod rarity;
+mod replication;
 mod units;
 
 use crate::failure::{Failure, Outcome};
 use crate::{output::Output, signals};
+use futures_util::FutureExt;
 use soapbox_bench::Machine;
 use soapbox_protocol::ErrorCode;
 
@@ -23,31 +25,25 @@ enum Benchmark {
     Units(units::Args),
     Rarity(rarity::Args),
     Adaff(adaff::Args),
+    Replication(replication::Args),
 }
 
 impl Args {
     pub(crate) async fn run(self, out: Output) -> Outcome {
         let stop = signals::stop_requested()?;
-        match self.benchmark {
-            // Dropping the run ends its servers and removes their data.
-            Benchmark::Fanout(args) => tokio::select! {
-                outcome = args.run(out) => outcome,
-                () = stop => Err(failed("the benchmark was stopped")),
-            },
-            Benchmark::Units(args) => tokio::select! {
-                outcome = args.run(out) => outcome,
-                () = stop => Err(failed("the benchmark was stopped")),
-            },
-            Benchmark::Rarity(args) => tokio::select! {
-                outcome = args.run(out) => outcome,
-                () = stop => Err(failed("the benchmark was stopped")),
-            },
-            Benchmark::Adaff(args) => tokio::select! {
-                outcome = args.run(out) => outcome,
-                () = stop => Err(failed("the benchmark was stopped")),
-            },
+        let run = match self.benchmark {
+            Benchmark::Fanout(args) => args.run(out).boxed_local(),
+            Benchmark::Units(args) => args.run(out).boxed_local(),
+            Benchmark::Rarity(args) => args.run(out).boxed_local(),
+            Benchmark::Adaff(args) => args.run(out).boxed_local(),
+            Benchmark::Replication(args) => args.run(out).boxed_local(),
             // It may have to tidy up a server that is not its own.
-            Benchmark::PullVsPush(args) => args.run(out, stop).await,
+            Benchmark::PullVsPush(args) => return args.run(out, stop).await,
+        };
+        // Dropping the run ends its servers and removes their data.
+        tokio::select! {
+            outcome = run => outcome,
+            () = stop => Err(failed("the benchmark was stopped")),
         }
     }
 }

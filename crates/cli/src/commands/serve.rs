@@ -2,7 +2,7 @@ use crate::{failure::Outcome, limits, output::Output, signals, units};
 use ipnet::IpNet;
 use soapbox_contract::Limits;
 use soapbox_node::{Nats, Node, PublicUrl, RunSettings, Security, Settings, TlsFiles};
-use soapbox_protocol::Token;
+use soapbox_protocol::{Name, Token};
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::{path::PathBuf, pin::pin, time::Duration};
 
@@ -24,6 +24,9 @@ pub(crate) struct Args {
     /// How many copies a NATS cluster keeps of what this node creates [default: 1]
     #[arg(long, value_name = "N", requires = "nats_url", value_parser = clap::value_parser!(u8).range(1..=5))]
     replicas: Option<u8>,
+    /// What this site is called in the groups that it creates or joins [default: the machine's name]
+    #[arg(long, value_name = "NAME")]
+    site: Option<Name>,
     /// The largest message to take, up to 128MiB [default: 32MiB]
     #[arg(long, value_name = "SIZE", value_parser = message_size)]
     max_message_size: Option<usize>,
@@ -131,6 +134,8 @@ impl Args {
             limits,
             runs,
             attachment_bytes: self.max_attachment_size,
+            site: self.site.clone(),
+            shape: Default::default(),
             security: self.access.security(),
         }
     }

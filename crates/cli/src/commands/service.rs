@@ -6,8 +6,8 @@ mod search;
 use crate::failure::{Failure, Outcome};
 use crate::{connection::Connection, output::Output, units};
 use soapbox_protocol::registry::{
-    AddAttachment, GetAttachment, GetContract, ListServices, RemoveAttachment, RemoveService, RenewService, Service,
-    ShowService,
+    AddAttachment, GetAttachment, GetContract, ListServices, RemoveAttachment, RemoveService, RenewService,
+    ResolveService, Service, ShowService,
 };
 use soapbox_protocol::{ErrorCode, Name};
 use std::collections::BTreeMap;
@@ -29,7 +29,7 @@ pub(crate) struct Args {
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Group {
-    /// The group of the catalog [default: default; a search covers all that you may read]
+    /// The group of the catalog [default: default; find and search cover all that you may read]
     #[arg(id = "group", long = "group", global = true, value_name = "GROUP")]
     pub(super) name: Option<Name>,
 }
@@ -84,6 +84,8 @@ enum Verb {
         /// The attachment
         filename: String,
     },
+    /// End a conflict between sites' edits of a service
+    Resolve(super::group::Resolution),
     /// Remove a service
     Remove {
         /// The service
@@ -126,6 +128,11 @@ impl Args {
                 out.result(&call!(GetAttachment::new(name, filename)), |file| out.file(&file.content))
             }
             Verb::Detach { name, filename } => done("took it from", call!(RemoveAttachment::new(name, filename))),
+            Verb::Resolve(resolution) => {
+                let mut request = ResolveService::new(resolution.name.clone());
+                request.keep = resolution.keep.clone();
+                resolution.report(&call!(request), out)
+            }
             Verb::Remove { name } => {
                 let removed = call!(RemoveService::new(name));
                 out.result(&removed, |_| out.line(format!("removed the service {}", removed.name)))
@@ -183,10 +190,15 @@ fn table(out: Output, services: &[Service]) -> Outcome {
 }
 
 fn show(out: Output, service: &Service) -> Outcome {
+    out.fields(facts(service))
+}
+
+/// All that there is to say of a service, by label.
+pub(super) fn facts(service: &Service) -> Vec<(&'static str, String)> {
     let fields = [
         ("name", service.name.to_string()),
         ("group", service.group.to_string()),
-        ("owner", service.owner.to_string()),
+        ("owner", super::group::user(&service.owner, service.site.as_ref())),
         ("registered", units::time(service.registered)),
         ("time to live", text(service.ttl.map(units::duration))),
         ("expires", text(service.expires.map(units::time))),
@@ -206,5 +218,11 @@ fn show(out: Output, service: &Service) -> Outcome {
     });
     let free = service.fields.iter().map(|(name, text)| ("field", format!("{name}={text}")));
     let files = service.attachments.iter().map(|it| ("attachment", format!("{} ({})", it.name, units::size(it.bytes))));
-    out.fields(fields.into_iter().chain(features).chain(free).chain(files))
+    let conflicts = service.conflicts.iter().map(|loser| {
+        (
+            "conflict",
+            format!("with a version from {}: see `soapbox group conflicts {}`", text(loser.site.as_ref()), loser.group),
+        )
+    });
+    fields.into_iter().chain(features).chain(free).chain(files).chain(conflicts).collect()
 }

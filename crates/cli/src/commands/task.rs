@@ -1,7 +1,9 @@
 use super::service::{Group, assignment, number};
 use crate::failure::{Failure, Outcome};
 use crate::{connection::Connection, output::Output};
-use soapbox_protocol::registry::{Better, CreateTask, Feature, ListTasks, RemoveTask, ShowTask, Task, UpdateTask};
+use soapbox_protocol::registry::{
+    Better, CreateTask, Feature, ListTasks, RemoveTask, ResolveTask, ShowTask, Task, UpdateTask,
+};
 use soapbox_protocol::{ErrorCode, Name};
 
 /// Make and change tasks: each is something that services do, with the scales that score them
@@ -40,6 +42,8 @@ enum Verb {
         /// The task
         task: Name,
     },
+    /// End a conflict between sites' edits of a task
+    Resolve(super::group::Resolution),
 }
 
 #[derive(Debug, clap::Args)]
@@ -76,6 +80,11 @@ impl Args {
                 let mut request = ShowTask::new(task);
                 request.group = group;
                 out.result(&client.call(&request).await?, |task| show(out, task))
+            }
+            Verb::Resolve(resolution) => {
+                let mut request = ResolveTask::new(resolution.name.clone());
+                (request.group, request.keep) = (group, resolution.keep.clone());
+                resolution.report(&client.call(&request).await?, out)
             }
             Verb::Remove { task } => {
                 let mut request = RemoveTask::new(task);

@@ -13,6 +13,7 @@ mod demo;
 mod fanout_bench;
 mod feeds;
 mod gateway;
+mod groups;
 mod lab;
 mod node;
 mod owners;

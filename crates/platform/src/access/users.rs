@@ -188,7 +188,7 @@ impl<'a> Users<'a> {
     }
 
     /// Waits until no node goes by a copy from before now.
-    async fn outlast_copies(self) {
+    pub async fn outlast_copies(self) {
         if self.0.has_auth() {
             sleep(limits::USER_FRESHNESS).await;
         }

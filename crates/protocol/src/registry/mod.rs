@@ -23,6 +23,7 @@
 mod catalog;
 mod discovery;
 mod files;
+mod groups;
 mod services;
 mod tasks;
 
@@ -30,6 +31,7 @@ pub use crate::index::{Hit, Hits, Match, Search};
 pub use catalog::{Catalog, Registration};
 pub use discovery::*;
 pub use files::*;
+pub use groups::*;
 pub use services::*;
 pub use tasks::*;
 

@@ -17,6 +17,8 @@ record! {
         registered: SystemTime,
     }
     optional {
+        /// In a group that replicates, the site where it was registered, whose user its owner is.
+        site: Option<Name>,
         /// The task that it performs.
         task: Option<Name>,
         /// Where it takes HTTP. Without one, a process calls its owner over NATS.
@@ -44,14 +46,14 @@ record! {
         /// How long it stays in the catalog without being renewed, if not for ever.
         #[serde(with = "humantime_serde")]
         ttl: Option<Duration>,
-        /// When that time ends.
+        /// When that time ends. Only its home site knows.
         #[serde(with = "humantime_serde")]
         expires: Option<SystemTime>,
         /// The files that go with it.
         attachments: Vec<Attachment>,
         /// Whether it stands for the topic of its name, and comes and goes with that.
         topic: bool,
-        /// Versions that other sites wrote at the same time. A group that has one site has none.
+        /// The versions that sites wrote at the same time as this one, and that have lost.
         conflicts: Vec<Service>,
     }
 }

@@ -15,7 +15,7 @@ pub(super) const STORE: &str = "soapbox_catalog_files_v1";
 
 /// A file with its hash, which is work for the XML threads when the file is large.
 pub(super) struct Upload {
-    sha256: String,
+    pub(super) sha256: String,
     bytes: Bytes,
 }
 
@@ -47,7 +47,7 @@ impl Holdings {
     }
 
     /// A copy that is in use: the kept one, if that is.
-    fn copy_of(&self, sha256: &str) -> Option<&Blob> {
+    pub(super) fn copy_of(&self, sha256: &str) -> Option<&Blob> {
         self.references.range(Blob::kept(sha256)..).next().map(|(blob, _)| blob).filter(|blob| blob.sha256 == sha256)
     }
 

@@ -1,7 +1,7 @@
 //! Finding a task's services across groups.
 
 use super::view::{Scales, View};
-use super::{Catalog, Id};
+use super::{Catalog, Entry, Id};
 use crate::discovery::{nearest_in, scale};
 use crate::refusal::checked_limit;
 use soapbox_protocol::registry::{Find, Found, Miss, Nearest, Service, default_group};
@@ -18,6 +18,8 @@ struct Field<'a> {
 
 impl Catalog {
     /// The best services of a task in `groups` (none means `default`), other than those named in `except`.
+    ///
+    /// Only those that can be called from here: not another site's that has no endpoint, whose owner is no user of ours.
     pub fn best(&self, task: &Name, groups: &[Name], except: &[Name], limit: usize) -> Vec<Service> {
         let (view, default) = (self.view(), [default_group()]);
         let field = |group| {
@@ -25,20 +27,23 @@ impl Catalog {
             Some(Field { group, scales, wanted: vec![scale::SCORES; scales.features.len()] })
         };
         let groups = if groups.is_empty() { &default } else { groups };
-        view.best(&Vec::from_iter(groups.iter().filter_map(field)), except, limit)
+        let will_do = |it: &Entry| !except.contains(&it.id.name) && (it.endpoint.is_some() || view.is_home_of(it));
+        view.best(&Vec::from_iter(groups.iter().filter_map(field)), will_do, limit)
     }
 }
 
 impl View {
-    /// Answers `request` from `groups`. It is refused only if none of them has the task.
+    /// Answers `request` from `groups`. It is refused only if none of them has the task with those features.
     pub(super) fn find(&self, request: &Find, groups: &[Name]) -> Result<Found, Error> {
         let limit = checked_limit(request.limit)?;
         let (mut fields, mut missing) = (Vec::new(), None);
         for group in groups {
             match self.task(&Id::new(group, &request.task)) {
                 Ok(scales) => {
-                    let wanted = scale::wanted(&request.task, &scales.features, &request.scores, &request.at_least)?;
-                    fields.push(Field { group, scales, wanted });
+                    match scale::wanted(&request.task, &scales.features, &request.scores, &request.at_least) {
+                        Ok(wanted) => fields.push(Field { group, scales, wanted }),
+                        Err(error) => missing = Some(error),
+                    }
                 }
                 Err(error) => missing = missing.or(Some(error)),
             }
@@ -46,7 +51,7 @@ impl View {
         if let Some(error) = missing.filter(|_| fields.is_empty()) {
             return Err(error);
         }
-        let mut found = Found::new(self.best(&fields, &[], limit));
+        let mut found = Found::new(self.best(&fields, |_| true, limit));
         if found.services.is_empty() {
             let nearest = fields.iter().filter_map(|field| self.nearest(field));
             found.nearest = nearest.min_by_key(|(distance, _)| *distance).map(|(_, nearest)| nearest);
@@ -54,11 +59,11 @@ impl View {
         Ok(found)
     }
 
-    fn best(&self, fields: &[Field<'_>], except: &[Name], limit: usize) -> Vec<Service> {
+    fn best(&self, fields: &[Field<'_>], will_do: impl Fn(&Entry) -> bool, limit: usize) -> Vec<Service> {
         let mut services = Vec::new();
         for Field { group, scales, wanted } in fields {
             let living = |name: &Name| self.living(&Id::new(group, name));
-            let names = scales.ranking.best(wanted, limit, |name| !except.contains(name) && living(name).is_some());
+            let names = scales.ranking.best(wanted, limit, |name| living(name).is_some_and(|entry| will_do(entry)));
             services.extend(names.iter().filter_map(living).map(|entry| self.describe(entry)));
         }
         let total = |service: &Service| service.scores.values().sum::<u8>();

@@ -5,24 +5,30 @@
 
 mod files;
 mod find;
+mod membership;
 mod operations;
 mod record;
+mod replica;
+mod rights;
+mod shared;
 mod topics;
 mod upkeep;
 mod view;
 
 pub(crate) use operations::{check_readable, serve};
-pub(crate) use record::{Entry, Id};
+pub(crate) use record::{Entry, Id, Membership};
+pub(crate) use replica::{Foreign, Replica, Wanted};
 pub(crate) use upkeep::keep_up;
 
-use crate::{Settings, Units};
+use crate::{Settings, Units, groups};
 use parking_lot::{RwLock, RwLockReadGuard};
 use record::{Content, Key, Stored};
 use soapbox_platform::{Bucket, Feed, Objects, Platform, Update};
-use soapbox_protocol::registry::Service;
+use soapbox_protocol::registry::{Service, default_group};
 use soapbox_protocol::{Error, Name};
 use std::sync::Arc;
-use tokio::{sync::Mutex, time::Instant};
+use tokio::sync::{Mutex, watch};
+use tokio::time::Instant;
 use view::View;
 
 /// This node's hold on the catalog. Clones share it.
@@ -40,6 +46,7 @@ struct Shared {
     view: RwLock<View>,
     /// With the time at which its last whole catch-up began.
     feed: Mutex<(Feed<Stored>, Option<Instant>)>,
+    changes: watch::Sender<()>,
 }
 
 /// What a follower of the catalog is told.
@@ -58,7 +65,8 @@ impl Catalog {
         objects.create().await?;
         let (units, feed) = (Arc::<Units>::default(), Mutex::new((Feed::new(&platform, bucket.clone()), None)));
         let view = RwLock::new(View::new(Arc::clone(&units)));
-        let catalog = Self(Arc::new(Shared { platform, settings, bucket, objects, units, view, feed }));
+        let changes = watch::Sender::new(());
+        let catalog = Self(Arc::new(Shared { platform, settings, bucket, objects, units, view, feed, changes }));
         catalog.catch_up().await?;
         Ok(catalog)
     }
@@ -71,7 +79,9 @@ impl Catalog {
         if last_began.is_none_or(|began| began <= asked) {
             let began = Instant::now();
             let sequence = feed.catch_up(|update| self.take(update)).await?;
-            self.0.view.write().settle(sequence);
+            if self.0.view.write().settle(sequence) {
+                self.0.changes.send_replace(());
+            }
             *last_began = Some(began);
         }
         Ok(self.sequence())
@@ -88,8 +98,22 @@ impl Catalog {
         }
     }
 
-    /// Stores what `decide` makes of the catalog as it is now, and decides again if somebody else writes `key` first.
+    /// A user's write, which in a group that replicates is a new version.
     async fn write<T>(
+        &self,
+        key: Key,
+        decide: impl Fn(&View) -> Result<(Option<Content>, T), Error>,
+    ) -> Result<T, Error> {
+        let write = self.put(key.clone(), |view| {
+            view.require_writable(key.group())?;
+            let (content, outcome) = decide(view)?;
+            Ok((content.map(|content| view.versioned(&key, content, false)).transpose()?, outcome))
+        });
+        write.await
+    }
+
+    /// Stores what `decide` makes of the catalog as it is now, and decides again if somebody else writes `key` first.
+    async fn put<T>(
         &self,
         key: Key,
         decide: impl Fn(&View) -> Result<(Option<Content>, T), Error>,
@@ -102,6 +126,10 @@ impl Catalog {
             };
             let Some(content) = content else { return Ok(outcome) };
             if self.0.bucket.swap(&key.write(), &Stored { content }, revision).await?.is_some() {
+                if *key.group() != default_group() {
+                    // Only to save time: the node that has the session reads the catalog twice a second anyway.
+                    let _ = self.0.platform.nats().publish(groups::session_subject(key.group()), "".into()).await;
+                }
                 return Ok(outcome);
             }
         }
@@ -109,6 +137,15 @@ impl Catalog {
 
     fn view(&self) -> RwLockReadGuard<'_, View> {
         self.0.view.read()
+    }
+
+    pub(crate) fn platform(&self) -> &Platform {
+        &self.0.platform
+    }
+
+    /// Is told whenever this node has read new writes.
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.0.changes.subscribe()
     }
 
     /// The names of a group's tasks, in order.

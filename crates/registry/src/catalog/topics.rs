@@ -42,7 +42,7 @@ async fn compare(catalog: &Catalog, directory: &Directory, name: &Name) -> Resul
             (Some(held), Some(topic)) if stands_for(&held, &topic) => return Ok(()),
             (None, None) => return Ok(()),
             (Some(_), None) => Content::Removed,
-            (_, Some(topic)) => Content::Service(Box::new(in_time(entry_of(catalog, &id, &topic)).await?)),
+            (_, Some(topic)) => Content::Service(in_time(entry_of(catalog, &id, &topic)).await?.into()),
         };
         let write = catalog.write(key.clone(), |view| {
             let is_unchanged = view.revision(&key) == revision;

@@ -39,9 +39,10 @@ async fn remove_expired(catalog: &Catalog) -> Result<(), Error> {
     catalog.catch_up().await?;
     let expired = Vec::from_iter(catalog.view().expired().cloned());
     let remove = |id: super::Id| {
-        catalog.write(Key::Service(id.clone()), move |view| {
-            let is_expired = view.services.get(&id).is_some_and(|entry| !entry.is_alive());
-            Ok((is_expired.then_some(Content::Removed), ()))
+        let key = Key::Service(id.clone());
+        catalog.put(key.clone(), move |view| {
+            let is_expired = view.services.get(&id).is_some_and(|entry| !entry.is_alive() && view.is_home_of(entry));
+            Ok((is_expired.then(|| view.versioned(&key, Content::Expired, false)).transpose()?, ()))
         })
     };
     stream::iter(expired).map(Ok).try_for_each_concurrent(limits::WRITES_IN_FLIGHT, remove).await

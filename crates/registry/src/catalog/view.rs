@@ -3,12 +3,13 @@
 use super::Change;
 use super::files::Holdings;
 use super::record::{Content, Entry, Id, Key};
+use super::shared::{self, Group};
 use crate::Units;
 use crate::discovery::{Ranking, scale};
 use crate::refusal::unknown;
 use soapbox_platform::Revision;
-use soapbox_protocol::registry::{Attachment, Feature, Service, Task};
-use soapbox_protocol::{Error, ErrorCode, Name, wire::Time};
+use soapbox_protocol::registry::{Attachment, Feature, Service, Task, default_group};
+use soapbox_protocol::{Error, ErrorCode, Name, wire, wire::Time};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::{sync::Arc, time::SystemTime};
 
@@ -23,6 +24,13 @@ pub(super) struct Scales {
 pub(super) struct View {
     units: Arc<Units>,
     pub(super) sequence: u64,
+    settled: u64,
+    /// The last write that was read.
+    pub(super) last: Revision,
+    /// New with each start and each restore, as either may have lost writes that other sites have.
+    pub(super) incarnation: u64,
+    /// All but `default`.
+    pub(super) groups: BTreeMap<Name, Group>,
     /// Of every key that has been written, removed ones too.
     revisions: HashMap<Key, Revision>,
     pub(super) tasks: BTreeMap<Id, Scales>,
@@ -40,23 +48,43 @@ pub(super) struct View {
 
 impl View {
     pub(super) fn new(units: Arc<Units>) -> Self {
-        Self { units, ..Self::default() }
+        Self { units, incarnation: wire::unique_number(), ..Self::default() }
     }
 
     /// The bucket is about to be read from its start.
     pub(super) fn doubt(&mut self) {
         self.doubted = Some(self.revisions.keys().cloned().collect());
+        (self.incarnation, self.last) = (wire::unique_number(), Revision::ABSENT);
+    }
+
+    pub(super) fn is_in_doubt(&self) -> bool {
+        self.doubted.is_some()
     }
 
     pub(super) fn apply(&mut self, key: Key, content: Content, revision: Revision) {
-        self.sequence = revision.sequence();
+        (self.sequence, self.last) = (revision.sequence(), revision);
         self.doubted.as_mut().map(|doubted| doubted.remove(&key));
+        if let Key::Membership(group) = &key {
+            self.forget(
+                group,
+                if let Content::Membership(membership) = &content { membership.since } else { u64::MAX },
+            );
+        }
         self.set(&key, content);
         self.revisions.insert(key, revision);
     }
 
-    /// All that is stored up to `sequence` has been applied.
-    pub(super) fn settle(&mut self, sequence: u64) {
+    /// Drops a group's keys up to a sequence. They are purged from the bucket, which its feed does not tell.
+    fn forget(&mut self, group: &Name, up_to: u64) {
+        let is_gone = |key: &Key, revision: &mut Revision| key.group() == group && revision.sequence() <= up_to;
+        for (key, _) in Vec::from_iter(self.revisions.extract_if(is_gone)) {
+            self.set(&key, Content::Removed);
+        }
+    }
+
+    /// All that is stored up to `sequence` has been applied. Says whether anything has changed since the last time.
+    pub(super) fn settle(&mut self, sequence: u64) -> bool {
+        let has_changed = std::mem::replace(&mut self.settled, sequence) != sequence || self.is_in_doubt();
         self.sequence = sequence;
         if let Some(gone) = self.doubted.as_mut().map(std::mem::take) {
             for key in gone {
@@ -69,6 +97,7 @@ impl View {
                 self.replay(follower);
             }
         }
+        has_changed
     }
 
     pub(super) fn follow(&mut self, follower: Follower) {
@@ -82,12 +111,27 @@ impl View {
     }
 
     fn set(&mut self, key: &Key, content: Content) {
+        let content = if *key.group() == default_group() { content } else { self.set_shared(key, content) };
         match (key, content) {
             (Key::Task(id), Content::Task { features }) => self.set_task(id, Some(features)),
             (Key::Task(id), _) => self.set_task(id, None),
-            (Key::Service(id), Content::Service(entry)) if entry.id == *id => self.set_service(id, Some(entry.into())),
+            (Key::Service(id), Content::Service(entry)) if entry.id == *id => self.set_service(id, Some(entry)),
             (Key::Service(id), _) => self.set_service(id, None),
+            _ => {}
         }
+    }
+
+    /// Keeps all the versions, with their files, and gives back the winner.
+    fn set_shared(&mut self, key: &Key, content: Content) -> Content {
+        let group = self.groups.entry(key.group().clone()).or_default();
+        if let Key::Membership(_) = key {
+            group.membership = if let Content::Membership(membership) = content { Some(membership) } else { None };
+            return Content::Removed;
+        }
+        let new = if let Content::Shared(register) = content { Some(register) } else { None };
+        new.iter().flat_map(shared::blobs).for_each(|blob| self.files.hold(blob));
+        group.set(key, new).iter().flat_map(shared::blobs).for_each(|blob| self.files.release(blob));
+        group.winner(key).cloned().unwrap_or(Content::Removed)
     }
 
     /// Scores the task's services anew, into a new unit.
@@ -164,13 +208,20 @@ impl View {
     }
 
     pub(super) fn service(&self, id: &Id) -> Result<&Arc<Entry>, Error> {
+        self.require_group(&id.group)?;
         self.living(id).ok_or_else(|| {
+            let Id { group, name } = id;
+            if self.register(&Key::Service(id.clone())).is_some_and(|it| it.conflicts().next().is_some()) {
+                let advice = format!("An edit made at the same time is kept: see `soapbox group conflicts {group}`");
+                return Error::new(ErrorCode::NotFound, format!("the service {name} has been removed. {advice}"));
+            }
             let text = format!("there is no service {} in the group {}. See `soapbox service list`", id.name, id.group);
             Error::new(ErrorCode::NotFound, text)
         })
     }
 
     pub(super) fn task(&self, id: &Id) -> Result<&Scales, Error> {
+        self.require_group(&id.group)?;
         self.tasks.get(id).ok_or_else(|| {
             let known = self.task_names(&id.group).map(Name::as_str);
             unknown(ErrorCode::NotFound, format!("there is no task {}", id.name), &id.name, known)
@@ -193,6 +244,16 @@ impl View {
     }
 
     pub(super) fn describe(&self, entry: &Entry) -> Service {
+        let mut service = self.describe_alone(entry);
+        if let Some(register) = entry.site.as_ref().and_then(|_| self.register(&Key::Service(entry.id.clone()))) {
+            let losers = register.conflicts().filter_map(|loser| loser.value.entry());
+            service.conflicts = losers.map(|loser| self.describe_alone(loser)).collect();
+        }
+        service
+    }
+
+    /// Without its conflicts.
+    pub(super) fn describe_alone(&self, entry: &Entry) -> Service {
         let Entry { id, owner, registered, calls, .. } = entry;
         let registered = registered.known().unwrap_or(SystemTime::UNIX_EPOCH);
         let mut service = Service::new(id.name.clone(), id.group.clone(), owner.clone(), registered);
@@ -201,6 +262,7 @@ impl View {
             service.scores = names.zip(scale::scores(features, &entry.values)).collect();
         }
         (service.task, service.endpoint) = (entry.task.clone(), entry.endpoint.clone());
+        service.site = entry.site.clone();
         (service.values, service.fields) = (entry.values.clone(), entry.fields.clone());
         service.contract = entry.contract.as_ref().map(|blob| blob.sha256.clone());
         (service.operation, service.idempotent) = (calls.operation.clone(), calls.idempotent);

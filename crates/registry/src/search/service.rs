@@ -71,7 +71,7 @@ impl Index {
 
 async fn search(searcher: Arc<Searcher>, caller: Caller, request: Search) -> Result<Hits, Error> {
     let mut query = Query::parse(&request.words, checked_limit(request.limit)?)?;
-    check_readable(&caller, &request.groups)?;
+    check_readable(&searcher.catalog, &caller, &request.groups).await?;
     query.groups = Some(request.groups).filter(|groups| !groups.is_empty()).or_else(|| caller.readable_groups());
     searcher.catalog.catch_up().await?;
     let (searcher, query) = (&*searcher, &query);

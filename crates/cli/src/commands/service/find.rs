@@ -52,13 +52,15 @@ fn score(feature: &str, text: &str) -> Outcome<u8> {
 pub(in crate::commands) fn table(out: Output, services: &[Service]) -> Outcome {
     let features = BTreeSet::from_iter(services.iter().flat_map(|service| service.scores.keys()));
     let headings = ["name", "total"].into_iter().chain(features.iter().map(|name| name.as_str())).chain(["endpoint"]);
+    let name =
+        |it: &Service| if it.site.is_some() { format!("{} ({})", it.name, it.group) } else { it.name.to_string() };
     let rows = services.iter().map(|service| {
         let cells = features.iter().map(|&feature| match (service.scores.get(feature), service.values.get(feature)) {
             (Some(score), Some(value)) => format!("{score} ({value})"),
             (score, _) => super::text(score),
         });
         let total: u32 = service.scores.values().copied().map(u32::from).sum();
-        Vec::from_iter([service.name.to_string(), total.to_string()].into_iter().chain(cells).chain([address(service)]))
+        Vec::from_iter([name(service), total.to_string()].into_iter().chain(cells).chain([address(service)]))
     });
     out.columns(std::iter::once(Vec::from_iter(headings.map(str::to_uppercase))).chain(rows))
 }

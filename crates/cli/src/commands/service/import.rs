@@ -3,7 +3,7 @@ use crate::{limits, output::Output, wsdl_folder};
 use futures_util::{StreamExt, stream};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
-use soapbox_protocol::registry::{ListServices, RegisterService};
+use soapbox_protocol::registry::{ListGroups, ListServices, RegisterService};
 use soapbox_protocol::wire::limits::NAME_BYTES;
 use soapbox_protocol::{Client, Error, ErrorCode, Name};
 use std::collections::{HashMap, HashSet};
@@ -44,7 +44,11 @@ impl Args {
 
         let mut listing = ListServices::new();
         listing.group = group.clone();
-        let existing = client.list(listing).await?.into_iter().map(|mut it| (it.name, it.fields.remove(FIELD)));
+        // Another site's folder may well have the same name.
+        let groups = client.list(ListGroups::new()).await?;
+        let here = groups.into_iter().find(|it| Some(&it.name) == group.as_ref()).and_then(|it| it.site);
+        let existing = client.list(listing).await?.into_iter();
+        let existing = existing.map(|mut it| (it.name, it.fields.remove(FIELD).filter(|_| it.site == here)));
         let names = names(&shown, existing)?;
 
         let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} files, {eta} left");

@@ -14,7 +14,7 @@ use soapbox_protocol::{Error, ErrorCode, Name};
 use std::sync::Arc;
 
 pub(super) async fn add(catalog: Arc<Catalog>, _: Name, request: AddAttachment) -> Result<Service, Error> {
-    let (id, file) = (id(request.group.as_ref(), &request.service)?, request.file);
+    let (id, file) = (id(request.group.as_ref(), &request.service), request.file);
     check(&catalog, &file)?;
     let with_room = |view: &View| {
         let entry = view.service(&id)?;
@@ -37,14 +37,14 @@ pub(super) async fn add(catalog: Arc<Catalog>, _: Name, request: AddAttachment) 
 }
 
 pub(super) async fn get(catalog: Arc<Catalog>, _: Name, request: GetAttachment) -> Result<File, Error> {
-    let id = id(request.group.as_ref(), &request.service)?;
+    let id = id(request.group.as_ref(), &request.service);
     catalog.catch_up().await?;
     let blob = attached(catalog.view().service(&id)?, &request.name)?;
     Ok(File::new(request.name, catalog.fetch(&blob).await?.into()))
 }
 
 pub(super) async fn remove(catalog: Arc<Catalog>, _: Name, request: RemoveAttachment) -> Result<Service, Error> {
-    let id = id(request.group.as_ref(), &request.service)?;
+    let id = id(request.group.as_ref(), &request.service);
     let write = catalog.write(Key::Service(id.clone()), |view| {
         let mut entry = Entry::clone(view.service(&id)?);
         attached(&entry, &request.name)?;
@@ -62,12 +62,17 @@ fn attached(entry: &Entry, name: &str) -> Result<Blob, Error> {
     })
 }
 
-pub(super) fn check(catalog: &Catalog, File { name, content, .. }: &File) -> Result<(), Error> {
+pub(super) fn check_name(name: &str) -> Result<(), Error> {
     check_label("an attachment's name", name)?;
     // Whoever fetches it may well save it under this name.
-    if name.contains(['/', '\\']) || matches!(name.as_str(), "." | "..") {
+    if name.contains(['/', '\\']) || matches!(name, "." | "..") {
         return Err(bad(format!("the attachment's name {name:?} must be that of a file, with no folder")));
     }
+    Ok(())
+}
+
+pub(super) fn check(catalog: &Catalog, File { name, content, .. }: &File) -> Result<(), Error> {
+    check_name(name)?;
     let (bytes, limit) = (content.len(), catalog.0.settings.attachment_bytes);
     if bytes > limit {
         let text = format!("the attachment {name:?} has {bytes} bytes, which is more than the limit of {limit}");

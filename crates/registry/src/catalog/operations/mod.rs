@@ -1,10 +1,13 @@
 //! Which function answers which of the catalog's subjects.
 
 mod attachments;
+mod conflicts;
 mod grants;
 mod registration;
 mod services;
 mod tasks;
+
+pub(super) use registration::check_foreign;
 
 use super::{Catalog, Id};
 use crate::limits;
@@ -39,6 +42,11 @@ pub(crate) async fn serve(catalog: &Catalog) -> Result<Service<Catalog>, Error> 
     service.operation(grants::revoke).await?;
     service.operation(grants::list).await?;
 
+    service.operation(conflicts::list).await?;
+    service.operation(conflicts::resolve_service).await?;
+    service.operation(conflicts::resolve_task).await?;
+    crate::groups::serve(&service).await?;
+
     // A round trip: once it ends, the server knows of every subscription above.
     catalog.catch_up().await?;
     Ok(service)
@@ -48,32 +56,31 @@ async fn find(catalog: Arc<Catalog>, caller: Caller, request: Find) -> Result<Fo
     let mut groups = request.groups.clone();
     groups.sort_unstable();
     groups.dedup();
-    if groups.is_empty() {
-        groups.push(default_group());
-    }
-    check_readable(&caller, &groups)?;
+    check_readable(&catalog, &caller, &groups).await?;
     catalog.catch_up().await?;
+    if groups.is_empty() {
+        groups.extend(catalog.groups().into_iter().filter(|name| caller.may_read(name)));
+        caller.require_read(groups.first().unwrap_or(&default_group()))?;
+    }
     catalog.view().find(&request, &groups)
 }
 
 /// The right comes first, so that a refusal does not tell which groups exist.
-pub(crate) fn check_readable(caller: &Caller, groups: &[Name]) -> Result<(), Error> {
+pub(crate) async fn check_readable(catalog: &Catalog, caller: &Caller, groups: &[Name]) -> Result<(), Error> {
     groups.iter().try_for_each(|name| caller.require_read(name))?;
-    groups.iter().try_for_each(|name| group(Some(name)).map(drop))
-}
-
-/// The group that a request means.
-fn group(named: Option<&Name>) -> Result<Name, Error> {
-    match named {
-        Some(name) if *name != default_group() => {
-            Err(Error::new(ErrorCode::NotFound, format!("there is no group {name}: this site has only `default`")))
-        }
-        _ => Ok(default_group()),
+    if groups.iter().any(|name| *name != default_group()) {
+        catalog.catch_up().await?;
     }
+    groups.iter().try_for_each(|name| catalog.view().require_group(name))
 }
 
-fn id(named_group: Option<&Name>, name: &Name) -> Result<Id, Error> {
-    Ok(Id { group: group(named_group)?, name: name.clone() })
+/// The group that a request means. The view says whether it exists.
+fn group(named: Option<&Name>) -> Name {
+    named.cloned().unwrap_or_else(default_group)
+}
+
+fn id(named_group: Option<&Name>, name: &Name) -> Id {
+    Id { group: group(named_group), name: name.clone() }
 }
 
 /// Bounds work that stores files and then refers to them.

@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 pub(super) async fn register(catalog: Arc<Catalog>, user: Name, request: RegisterService) -> Result<Service, Error> {
     let RegisterService { operation, restore, abort, restore_input, abort_input, idempotent, .. } = request;
-    let mut entry = Entry::new(id(request.group.as_ref(), &request.name)?, user);
+    let mut entry = Entry::new(id(request.group.as_ref(), &request.name), user);
     (entry.task, entry.endpoint, entry.ttl) = (request.task, request.endpoint, request.ttl);
     (entry.values, entry.fields) = (request.values, request.fields);
     entry.calls = Calls { operation, restore, abort, restore_input, abort_input, idempotent };
@@ -47,11 +47,25 @@ pub(super) async fn register(catalog: Arc<Catalog>, user: Name, request: Registe
         }
         let write = catalog.write(Key::Service(entry.id.clone()), |view| {
             check_place(view, &entry)?;
-            Ok(stored(view, entry.renewed()))
+            let site = view.membership(&entry.id.group).map(|membership| membership.site.name.clone());
+            Ok(stored(view, Entry { site, ..entry.renewed() }))
         });
         write.await
     })
     .await
+}
+
+/// The same rules, for an entry that another site has sent. Its endpoint is checked whenever it is called.
+pub(in crate::catalog) fn check_foreign(entry: &Entry) -> Result<(), Error> {
+    check(entry)?;
+    check_expressions(&entry.calls)?;
+    attachments::check_count(entry.attachments.len())?;
+    entry.attachments.keys().try_for_each(|name| attachments::check_name(name))?;
+    let bytes = entry.blobs().fold(0, |sum: u64, blob| sum.saturating_add(blob.bytes));
+    if entry.topic || entry.site.is_none() || bytes > limits::SHARED_FILES_BYTES {
+        return Err(bad("it is a topic, or has no home site, or has too many bytes of files"));
+    }
+    Ok(())
 }
 
 /// What can be said of an entry by itself.
@@ -137,6 +151,7 @@ fn read_contract(contract: Value, limits: Limits, entry: &mut Entry) -> Result<U
 
 /// What depends on the rest of the catalog.
 fn check_place(view: &View, entry: &Entry) -> Result<(), Error> {
+    view.require_writable(&entry.id.group)?;
     view.living(&entry.id).map_or(Ok(()), |held| refuse_topic(held))?;
     match entry.task_id() {
         Some(task) => scale::check_values(&task.name, &view.task(&task)?.features, &entry.values),

@@ -13,25 +13,38 @@ use soapbox_protocol::{Error, ErrorCode, Name, Page};
 use std::{ops::Bound, sync::Arc};
 
 pub(super) async fn renew(catalog: Arc<Catalog>, _: Name, request: RenewService) -> Result<Service, Error> {
-    let id = id(request.group.as_ref(), &request.name)?;
-    let write = catalog.write(Key::Service(id.clone()), |view| match view.service(&id)? {
+    let id = id(request.group.as_ref(), &request.name);
+    let key = Key::Service(id.clone());
+    // No new version: other sites do not expire it, and a renewal must not conflict with their edits.
+    let write = catalog.put(key.clone(), |view| match view.service(&id)? {
         entry if entry.ttl.is_none() => Ok((None, view.describe(entry))),
-        entry => Ok(stored(view, entry.renewed())),
+        entry if !view.is_home_of(entry) => {
+            let site = entry.site.as_deref().unwrap_or_default();
+            Err(Error::new(
+                ErrorCode::Conflict,
+                format!("{} was registered on the site {site}: renew it there", id.name),
+            ))
+        }
+        entry => {
+            let (content, service) = stored(view, entry.renewed());
+            Ok((content.map(|content| view.amended(&key, content)), service))
+        }
     });
     write.await
 }
 
 pub(super) async fn show(catalog: Arc<Catalog>, _: Name, request: ShowService) -> Result<Service, Error> {
-    let id = id(request.group.as_ref(), &request.name)?;
+    let id = id(request.group.as_ref(), &request.name);
     catalog.catch_up().await?;
     let view = catalog.view();
     Ok(view.describe(view.service(&id)?))
 }
 
 pub(super) async fn list(catalog: Arc<Catalog>, _: Name, request: ListServices) -> Result<Page<Service>, Error> {
-    let group = group(request.group.as_ref())?;
+    let group = group(request.group.as_ref());
     catalog.catch_up().await?;
     let view = catalog.view();
+    view.require_group(&group)?;
     request.task.iter().try_for_each(|task| view.task(&Id::new(&group, task)).map(drop))?;
     let start = request.after.as_ref().map_or(Bound::Unbounded, |after| Bound::Excluded(Id::new(&group, after)));
     let entries = view.services.range((start, Bound::Unbounded)).map(|(_, entry)| entry);
@@ -42,7 +55,7 @@ pub(super) async fn list(catalog: Arc<Catalog>, _: Name, request: ListServices) 
 }
 
 pub(super) async fn remove(catalog: Arc<Catalog>, _: Name, request: RemoveService) -> Result<Removed, Error> {
-    let id = id(request.group.as_ref(), &request.name)?;
+    let id = id(request.group.as_ref(), &request.name);
     let write = catalog.write(Key::Service(id.clone()), |view| {
         refuse_topic(view.service(&id)?)?;
         Ok((Some(Content::Removed), ()))
@@ -51,7 +64,7 @@ pub(super) async fn remove(catalog: Arc<Catalog>, _: Name, request: RemoveServic
 }
 
 pub(super) async fn contract(catalog: Arc<Catalog>, _: Name, request: GetContract) -> Result<ContractFile, Error> {
-    let (id, name) = (id(request.group.as_ref(), &request.service)?, &request.service);
+    let (id, name) = (id(request.group.as_ref(), &request.service), &request.service);
     catalog.catch_up().await?;
     let blob = catalog.view().service(&id)?.contract.clone();
     let blob = blob.ok_or_else(|| Error::new(ErrorCode::NotFound, format!("the service {name} has no contract")))?;
@@ -68,7 +81,7 @@ pub(super) async fn contract(catalog: Arc<Catalog>, _: Name, request: GetContrac
 /// The write of `entry`, and the answer to it.
 pub(super) fn stored(view: &View, entry: Entry) -> (Option<Content>, Service) {
     let service = view.describe(&entry);
-    (Some(Content::Service(Box::new(entry))), service)
+    (Some(Content::Service(entry.into())), service)
 }
 
 pub(super) fn refuse_topic(entry: &Entry) -> Result<(), Error> {

@@ -11,7 +11,7 @@ use soapbox_protocol::{Error, ErrorCode, Name, Page};
 use std::sync::Arc;
 
 pub(super) async fn create(catalog: Arc<Catalog>, _: Name, request: CreateTask) -> Result<Task, Error> {
-    let (id, features) = (id(request.group.as_ref(), &request.name)?, request.features);
+    let (id, features) = (id(request.group.as_ref(), &request.name), request.features);
     scale::check_features(&features)?;
     let write = catalog.write(Key::Task(id.clone()), |view| match view.tasks.get(&id) {
         None => Ok((Some(Content::Task { features: features.clone() }), view.describe_task(&id, &features))),
@@ -30,7 +30,7 @@ pub(super) async fn create(catalog: Arc<Catalog>, _: Name, request: CreateTask) 
 }
 
 pub(super) async fn update(catalog: Arc<Catalog>, _: Name, request: UpdateTask) -> Result<Task, Error> {
-    let id = id(request.group.as_ref(), &request.name)?;
+    let id = id(request.group.as_ref(), &request.name);
     scale::check_features(&request.features)?;
     if let Some(both) = request.features.iter().find(|feature| request.without.contains(&feature.name)) {
         return Err(bad(format!("the feature {} is both given and taken away", both.name)));
@@ -53,28 +53,30 @@ pub(super) async fn update(catalog: Arc<Catalog>, _: Name, request: UpdateTask) 
 }
 
 pub(super) async fn show(catalog: Arc<Catalog>, _: Name, request: ShowTask) -> Result<Task, Error> {
-    let id = id(request.group.as_ref(), &request.name)?;
+    let id = id(request.group.as_ref(), &request.name);
     catalog.catch_up().await?;
     let view = catalog.view();
     Ok(view.describe_task(&id, &view.task(&id)?.features))
 }
 
 pub(super) async fn list(catalog: Arc<Catalog>, _: Name, request: ListTasks) -> Result<Page<Task>, Error> {
-    let group = group(request.group.as_ref())?;
+    let group = group(request.group.as_ref());
     catalog.catch_up().await?;
     let view = catalog.view();
+    view.require_group(&group)?;
     let ids = view.task_names(&group).map(|name| (name.clone(), Id::new(&group, name)));
     let page = Page::of(ids, request.after.as_ref(), request.limit);
     Ok(page.with_items(page.items.iter().map(|id| view.describe_task(id, &view.tasks[id].features)).collect()))
 }
 
 pub(super) async fn remove(catalog: Arc<Catalog>, _: Name, request: RemoveTask) -> Result<Removed, Error> {
-    let id = id(request.group.as_ref(), &request.name)?;
+    let id = id(request.group.as_ref(), &request.name);
     let write = catalog.write(Key::Task(id.clone()), |view| {
         view.task(&id)?;
         let Some(performer) = view.performers(&id).next() else { return Ok((Some(Content::Removed), ())) };
         let (task, service) = (&id.name, &performer.id.name);
-        let advice = format!("Remove its services first: see `soapbox service list --task {task}`");
+        let advice =
+            format!("Remove its services first: see `soapbox service list --task {task} --group {}`", id.group);
         Err(Error::new(ErrorCode::Conflict, format!("{service} still performs the task {task}. {advice}")))
     });
     write.await.map(|()| Removed::new(request.name))
