@@ -148,7 +148,7 @@ async fn an_sdk_keeps_its_service_alive_for_as_long_as_it_holds_the_registration
     eventually("it expires", async || finds(&[]).await).await;
     let bucket = stream(&node, "KV_soapbox_catalog_v1").await;
     let stored = async || bucket.get_last_raw_message_by_subject("$KV.soapbox_catalog_v1.default.service.kept").await;
-    until("its record goes", async || stored().await.unwrap().payload, |it| it == r#"{"content":"removed"}"#).await;
+    until("its record goes", async || stored().await.unwrap().payload, |it| it == r#"{"content":"expired"}"#).await;
 
     provider.keep(quote("leaving", 1, 1)).await.unwrap().remove().await.unwrap();
     assert!(finds(&[]).await);

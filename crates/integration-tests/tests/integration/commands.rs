@@ -63,7 +63,7 @@ async fn the_token_is_the_callers_password_for_nats() {
     let node = Node::on(&format!("nats://127.0.0.1:{port}")).await;
     let list = |token| node.command(&["topic", "list", "--as", "ada", "--token", token]);
     assert_eq!(list("sesame").json().await, json!([]));
-    assert_mentions(&list("barley").error().await.message, &["authorization"]);
+    assert_mentions(&list("barley").error().await.message, &["refuses the sign-in", "--token"]);
 }
 
 #[tokio::test]
