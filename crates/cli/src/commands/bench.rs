@@ -29,6 +29,11 @@ enum Benchmark {
 }
 
 impl Args {
+    /// Whether it cuts and kills nodes that run in this process.
+    pub(crate) fn has_faults(&self) -> bool {
+        matches!(self.benchmark, Benchmark::Replication(_))
+    }
+
     pub(crate) async fn run(self, out: Output) -> Outcome {
         let stop = signals::stop_requested()?;
         let run = match self.benchmark {

@@ -60,8 +60,9 @@ impl Command {
     pub(crate) fn log_level(&self) -> Level {
         match self {
             Self::Serve(_) => Level::INFO,
-            // It makes things fail on purpose, and tells of that in its own words.
+            // They make things fail on purpose, and tell of that in their own words.
             Self::Demo(_) => Level::ERROR,
+            Self::Bench(bench) if bench.has_faults() => Level::ERROR,
             _ => Level::WARN,
         }
     }
