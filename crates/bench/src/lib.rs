@@ -13,3 +13,10 @@ pub use site::Machine;
 
 /// Hears what a benchmark is about to do, in a few words.
 pub type Progress<'a> = &'a (dyn Fn(&str) + Sync);
+
+/// The middle sample, or the greater of two. There must be one.
+fn median(samples: impl IntoIterator<Item = f64>) -> f64 {
+    let mut samples = Vec::from_iter(samples);
+    samples.sort_unstable_by(f64::total_cmp);
+    samples[samples.len() / 2]
+}

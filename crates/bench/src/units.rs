@@ -1,5 +1,6 @@
 //! The storage unit: beside the paper's tables, beside a `DashMap`, and as the catalog grows.
 
+use crate::median;
 use crate::site::Site;
 use crate::{Machine, Progress};
 use anyhow::{Result, ensure};
@@ -238,10 +239,4 @@ fn longest<R>(keys: &[u64], insert: impl Fn(u64) -> R) -> f64 {
         began.elapsed().as_secs_f64() * 1e6
     };
     keys.iter().map(time).fold(0., f64::max)
-}
-
-fn median(values: impl Iterator<Item = f64>) -> f64 {
-    let mut values = Vec::from_iter(values);
-    values.sort_unstable_by(f64::total_cmp);
-    values[values.len() / 2]
 }

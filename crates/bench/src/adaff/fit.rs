@@ -1,8 +1,8 @@
 //! The paper's claim: a traveller who can do without a room has a paid seat sooner if the run knows that.
 
-use super::median;
 use super::providers::{self, Answer, Call};
 use super::travel::{self, PRICE};
+use crate::median;
 use crate::site::Site;
 use anyhow::{Result, ensure};
 use serde::Serialize;

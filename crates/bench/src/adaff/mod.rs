@@ -97,8 +97,3 @@ async fn on_new_site<T>(part: impl AsyncFnOnce(&Site) -> Result<T>) -> Result<T>
     site.stop().await?;
     Ok(measured)
 }
-
-fn median(mut samples: Vec<f64>) -> f64 {
-    samples.sort_by(f64::total_cmp);
-    samples[samples.len() / 2]
-}

@@ -1,8 +1,8 @@
 //! What the engine costs when nothing fails, against the calls and writes that any durable orchestrator must make.
 
-use super::median;
 use super::providers::{self, Answer, Call, Running};
 use super::travel::{self, PRICE};
+use crate::median;
 use crate::site::Site;
 use anyhow::{Result, anyhow, ensure};
 use async_nats::jetstream::{self, Context, stream::Config};
@@ -105,7 +105,7 @@ pub(super) async fn measure(site: &Site, is_soap: bool, (rounds, length): (usize
     }
     Ok(Pace {
         providers: if is_soap { "SOAP" } else { "NATS" },
-        vs_floor: median(ours.iter().zip(&floors).map(|(ours, floor)| ours / floor).collect()),
+        vs_floor: median(ours.iter().zip(&floors).map(|(ours, floor)| ours / floor)),
         runs_per_second: median(ours),
         floor_per_second: median(floors),
         writes_per_run: journal.messages as f64 / warm_runs as f64,

@@ -2,6 +2,7 @@
 
 use super::tally::Tally;
 use super::{Rate, Settings};
+use crate::median;
 use anyhow::Result;
 use futures_util::future::BoxFuture;
 use std::ops::RangeInclusive;
@@ -35,7 +36,8 @@ pub(super) async fn rates(arms: &mut [Box<dyn Arm>], subscribers: usize, setting
         }
     }
     let rate = |(arm, mut samples): (&mut Box<dyn Arm>, Vec<f64>)| {
-        let per_second = median(&mut samples);
+        samples.sort_by(f64::total_cmp);
+        let per_second = median(samples.iter().copied());
         Rate { name: arm.name(), per_second, least: samples[0], most: samples[samples.len() - 1] }
     };
     Ok(arms.iter_mut().zip(samples).map(rate).collect())
@@ -52,7 +54,7 @@ pub(super) async fn latencies(arms: &mut [Box<dyn Arm>], messages: usize) -> Res
             samples.push((arm.tally().finished().await? - began).as_secs_f64() * 1e3);
         }
     }
-    Ok(samples.iter_mut().map(|samples| median(samples)).collect())
+    Ok(samples.into_iter().map(median).collect())
 }
 
 pub(super) async fn time(arm: &mut dyn Arm, count: u64) -> Result<Duration> {
@@ -73,10 +75,4 @@ async fn warm_up(arm: &mut dyn Arm, length: Duration) -> Result<u64> {
         }
         count *= 3;
     }
-}
-
-/// Leaves the samples sorted.
-fn median(samples: &mut [f64]) -> f64 {
-    samples.sort_by(f64::total_cmp);
-    samples[samples.len() / 2]
 }

@@ -3,7 +3,7 @@
 mod faults;
 mod sites;
 
-use crate::{Machine, Progress};
+use crate::{Machine, Progress, median};
 use anyhow::{Result, ensure};
 use futures_util::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use serde::Serialize;
@@ -95,8 +95,7 @@ async fn spread_ms(Sites { sites, .. }: &Sites, trials: usize) -> Result<f64> {
         times.extend(arrivals.into_iter().max().map(|last| last - began));
         tokio::time::sleep(PAUSE).await;
     }
-    times.sort_unstable();
-    Ok(times[times.len() / 2].as_secs_f64() * 1e3)
+    Ok(median(times.iter().map(|time| time.as_secs_f64() * 1e3)))
 }
 
 /// The last member of the last subgroup, which is as deep as any site.
