@@ -30,7 +30,7 @@ pub(super) fn choose(state: &State, task: &Name, groups: &[Name], tried: &[(Opti
         silent.keys().cloned().collect()
     };
     // So many of the best are sure to hold one that is neither, if there is one.
-    let best = state.catalog.best(task, groups, &[], tried.len() + silent.len() + 1);
+    let best = state.catalog.best(task, groups, tried.len() + silent.len() + 1);
     let tried_at = |service: &Service| {
         tried.iter().rposition(|(group, name)| **name == service.name && group.is_none_or(|it| *it == service.group))
     };

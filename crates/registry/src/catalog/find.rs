@@ -17,17 +17,17 @@ struct Field<'a> {
 }
 
 impl Catalog {
-    /// The best services of a task in `groups` (none means `default`), other than those named in `except`.
+    /// The best services of a task in `groups` (none means `default`).
     ///
     /// Only those that can be called from here: not another site's that has no endpoint, whose owner is no user of ours.
-    pub fn best(&self, task: &Name, groups: &[Name], except: &[Name], limit: usize) -> Vec<Service> {
+    pub fn best(&self, task: &Name, groups: &[Name], limit: usize) -> Vec<Service> {
         let (view, default) = (self.view(), [default_group()]);
         let field = |group| {
             let scales = view.tasks.get(&Id::new(group, task))?;
             Some(Field { group, scales, wanted: vec![scale::SCORES; scales.features.len()] })
         };
         let groups = if groups.is_empty() { &default } else { groups };
-        let will_do = |it: &Entry| !except.contains(&it.id.name) && (it.endpoint.is_some() || view.is_home_of(it));
+        let will_do = |it: &Entry| it.endpoint.is_some() || view.is_home_of(it);
         view.best(&Vec::from_iter(groups.iter().filter_map(field)), will_do, limit)
     }
 }
