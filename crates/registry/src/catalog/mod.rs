@@ -15,7 +15,7 @@ mod topics;
 mod upkeep;
 mod view;
 
-pub(crate) use operations::{check_readable, serve};
+pub(crate) use operations::{catch_up_to_read, serve};
 pub(crate) use record::{Entry, Id, Membership};
 pub(crate) use replica::{Foreign, Replica, Wanted};
 pub(crate) use upkeep::keep_up;

@@ -7,7 +7,7 @@ use super::query::Query;
 use super::ranking::Candidate;
 use super::roll::{Roll, Rolls};
 use super::walk::Setting;
-use crate::catalog::{Catalog, Change, check_readable};
+use crate::catalog::{Catalog, Change, catch_up_to_read};
 use crate::{limits, refusal::checked_limit};
 use futures_util::future::try_join_all;
 use parking_lot::Mutex;
@@ -71,9 +71,8 @@ impl Index {
 
 async fn search(searcher: Arc<Searcher>, caller: Caller, request: Search) -> Result<Hits, Error> {
     let mut query = Query::parse(&request.words, checked_limit(request.limit)?)?;
-    check_readable(&searcher.catalog, &caller, &request.groups).await?;
+    catch_up_to_read(&searcher.catalog, &caller, &request.groups).await?;
     query.groups = Some(request.groups).filter(|groups| !groups.is_empty()).or_else(|| caller.readable_groups());
-    searcher.catalog.catch_up().await?;
     let (searcher, query) = (&*searcher, &query);
     searcher.peer.persist(|roll| async move { searcher.search(&roll, query.clone()).await }).await.map(Hits::new)
 }

@@ -56,8 +56,7 @@ async fn find(catalog: Arc<Catalog>, caller: Caller, request: Find) -> Result<Fo
     let mut groups = request.groups.clone();
     groups.sort_unstable();
     groups.dedup();
-    check_readable(&catalog, &caller, &groups).await?;
-    catalog.catch_up().await?;
+    catch_up_to_read(&catalog, &caller, &groups).await?;
     if groups.is_empty() {
         groups.extend(catalog.groups().into_iter().filter(|name| caller.may_read(name)));
         caller.require_read(groups.first().unwrap_or(&default_group()))?;
@@ -65,12 +64,11 @@ async fn find(catalog: Arc<Catalog>, caller: Caller, request: Find) -> Result<Fo
     catalog.view().find(&request, &groups)
 }
 
-/// The right comes first, so that a refusal does not tell which groups exist.
-pub(crate) async fn check_readable(catalog: &Catalog, caller: &Caller, groups: &[Name]) -> Result<(), Error> {
+/// Catches up, and refuses groups that the caller may not read or that do not exist. The right comes first, so that a
+/// refusal does not tell which exist.
+pub(crate) async fn catch_up_to_read(catalog: &Catalog, caller: &Caller, groups: &[Name]) -> Result<(), Error> {
     groups.iter().try_for_each(|name| caller.require_read(name))?;
-    if groups.iter().any(|name| *name != default_group()) {
-        catalog.catch_up().await?;
-    }
+    catalog.catch_up().await?;
     groups.iter().try_for_each(|name| catalog.view().require_group(name))
 }
 
