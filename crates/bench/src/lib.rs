@@ -1,10 +1,12 @@
 //! The benchmarks behind `soapbox bench`. Each starts its own servers, and measures its peer in the same run.
 
 pub mod adaff;
+pub mod cluster;
 pub mod fanout;
 pub mod pull_vs_push;
 pub mod rarity;
 pub mod replication;
+pub mod rest;
 mod site;
 pub mod units;
 mod vehicles;

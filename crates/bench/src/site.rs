@@ -45,6 +45,8 @@ pub(crate) struct Site {
     pub(crate) nats_url: String,
     pub(crate) http_url: String,
     pub(crate) admin: Client,
+    /// How many copies each stream has.
+    pub(crate) replicas: usize,
     /// The data folder of a node that runs with `--auth`, and so with a NATS server of its own.
     guarded: Option<TempDir>,
 }
@@ -69,10 +71,25 @@ impl Site {
         };
         let admin = Client::connect(&nats_url, "admin".parse()?).await?;
         let (node, ready) = serve(&["--nats-url", &nats_url]).await?;
-        Ok(Self { node, own_nats, nats_url, http_url: ready.http, admin, guarded: None })
+        Ok(Self { node, own_nats, nats_url, http_url: ready.http, admin, replicas: 1, guarded: None })
     }
 
-    /// The same with `--auth`, on the node's embedded server.
+    /// One more node on the cluster at `nats_url`, with a copy of each stream on each of those servers.
+    pub(crate) async fn join(nats_url: &str) -> Result<Self> {
+        let (admin, replicas) = (Client::connect(nats_url, "admin".parse()?).await?, nats_url.split(',').count());
+        let (node, ready) = serve(&["--nats-url", nats_url, "--replicas", &replicas.to_string()]).await?;
+        Ok(Self {
+            node,
+            own_nats: None,
+            nats_url: nats_url.to_owned(),
+            http_url: ready.http,
+            admin,
+            replicas,
+            guarded: None,
+        })
+    }
+
+    /// A node with `--auth`, on its embedded server.
     pub(crate) async fn start_guarded() -> Result<Self> {
         let data = TempDir::with_prefix("soapbox-bench-")?;
         let folder = data.path().to_str().context("the temporary folder's name is not UTF-8")?;
@@ -80,7 +97,12 @@ impl Site {
         let (node, ready) = serve(&flags).await?;
         let (nats_url, token) = ready.nats_url.zip(ready.token).context("the node gave no token")?;
         let admin = Client::connect_with(&nats_url, "admin".parse()?, &Credentials::with_token(token)).await?;
-        Ok(Self { node, own_nats: None, nats_url, http_url: ready.http, admin, guarded: Some(data) })
+        Ok(Self { node, own_nats: None, nats_url, http_url: ready.http, admin, replicas: 1, guarded: Some(data) })
+    }
+
+    /// A plain connection, to any of its servers.
+    pub(crate) async fn connect(&self) -> Result<async_nats::Client> {
+        Ok(Client::dial(&self.nats_url, async_nats::ConnectOptions::new()).await?)
     }
 
     pub(crate) fn has_auth(&self) -> bool {

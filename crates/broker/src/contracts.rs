@@ -1,6 +1,6 @@
 //! Contracts, stored whole with their topic and addressed by content.
 
-use crate::{State, topics::Topic};
+use crate::{State, limits, topics::Topic};
 use sha2::{Digest, Sha256};
 use soapbox_contract::{Bundle, ContractError, Interface};
 use soapbox_platform::{ContractKey, Objects};
@@ -18,8 +18,13 @@ impl Upload {
         Ok(Self { sha256: format!("{:x}", Sha256::digest(&bytes)), bytes })
     }
 
-    pub(crate) async fn store(&self, objects: &Objects) -> Result<(), Error> {
-        objects.put(&object_name(&self.sha256), &self.bytes).await
+    /// Gives back the room that it has taken, which does not count toward the topic's size.
+    pub(crate) async fn store(&self, objects: &Objects) -> Result<u64, Error> {
+        let before = objects.bytes().await?;
+        objects.put(&object_name(&self.sha256), &self.bytes).await?;
+        // A large message may have been stored meanwhile.
+        let most = self.bytes.len() + self.bytes.len() / 100 + limits::OBJECT_OVERHEAD_BYTES;
+        Ok(objects.bytes().await?.saturating_sub(before).min(most as u64))
     }
 }
 

@@ -1,6 +1,6 @@
 //! The topics, as the registry sees them in order to keep them in its catalog.
 
-use crate::{State, contracts, limits, topics::Topic};
+use crate::{State, contracts, events, limits, topics::Topic};
 use soapbox_contract::Bundle;
 use soapbox_protocol::{Error, Name};
 use std::sync::Arc;
@@ -42,14 +42,20 @@ impl Directory {
         self.0.notices.receiver.lock().await.recv().await
     }
 
-    /// Every topic's name.
+    /// The name of every topic but the built-in one.
     pub async fn names(&self) -> Result<Vec<Name>, Error> {
-        self.0.topics.names().await
+        Ok(self.0.topics.names().await?.into_iter().filter(|name| !events::is_theirs(name)).collect())
     }
 
     /// The topic as it is stored now.
     pub async fn topic(&self, name: &Name) -> Result<Option<Listed>, Error> {
-        Ok(self.0.topics.read(name).await?.filter(|topic| !topic.record.removing).map(Listed))
+        Ok(self
+            .0
+            .topics
+            .read(name)
+            .await?
+            .filter(|topic| !topic.record.removing && !events::is_theirs(name))
+            .map(Listed))
     }
 }
 

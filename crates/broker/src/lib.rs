@@ -4,15 +4,21 @@
 //! topic's `owner`, keeps the subscribers' cursors and runs their `delivery`. `docs/architecture.md` has the whole.
 
 mod contracts;
+mod dead_letters;
 mod delivery;
 mod directory;
 mod endpoints;
+mod events;
 mod limits;
 mod log;
 mod messages;
+mod meters;
 mod owner;
 mod publish;
 mod render;
+mod room;
+pub mod snapshots;
+mod status;
 mod topics;
 mod users;
 
@@ -29,6 +35,7 @@ pub struct Broker {
     state: Arc<State>,
     service: Service<State>,
     supervisor: AbortOnDropHandle<()>,
+    _chores: [AbortOnDropHandle<()>; 3],
 }
 
 /// What a node keeps for all topics. It can all be rebuilt from JetStream.
@@ -39,6 +46,8 @@ struct State {
     workers: Workers,
     lanes: publish::Lanes,
     books: owner::Books,
+    letters: dead_letters::Letters,
+    meters: meters::Meters,
     notices: directory::Notices,
     http: HttpClient,
     stopping: CancellationToken,
@@ -53,14 +62,20 @@ impl Broker {
             workers: platform.workers().clone(),
             lanes: publish::Lanes::new(),
             books: owner::Books::open(&platform).await?,
+            letters: dead_letters::Letters::open(&platform).await?,
+            meters: meters::Meters::new(platform.telemetry()),
             notices: directory::Notices::new(),
             http: platform.http().clone(),
             stopping: CancellationToken::new(),
             platform,
         });
+        events::topic(&state).await?;
+        let reserve = tokio::spawn(state.platform.keep_reserve().await?);
+        let (events, stores) = (events::publish_all(Arc::clone(&state)), keep_stores(Arc::clone(&state)));
+        let _chores = [reserve, tokio::spawn(events), tokio::spawn(stores)].map(AbortOnDropHandle::new);
         let supervisor = owner::supervise(Arc::clone(&state)).await?;
         let service = endpoints::serve(Arc::clone(&state)).await?;
-        Ok(Self { state, service, supervisor })
+        Ok(Self { state, service, supervisor, _chores })
     }
 
     /// Its topics, for the registry.
@@ -81,6 +96,16 @@ impl Broker {
             Ok(Ok(())) => {}
             Ok(Err(cause)) => tracing::error!(%cause, "delivery had failed"),
             Err(_) => tracing::warn!("NATS is unavailable, so the last messages may be delivered again"),
+        }
+    }
+}
+
+/// Leaves a JetStream that has come back empty as a first start would.
+async fn keep_stores(state: Arc<State>) {
+    loop {
+        state.platform.remake_lost_stores().await;
+        if let Err(error) = events::topic(&state).await {
+            tracing::debug!(%error, "the topic of events is left for the next event to make");
         }
     }
 }

@@ -23,11 +23,16 @@ impl Audiences {
             names.extend(topic.map(|topic| (topic.record.id, name)));
         }
         let mut topics = HashMap::<Name, Vec<Name>>::new();
-        for (topic, user) in self.0.books.all_subscribers().await? {
+        for (topic, user) in self.0.books.all_who_hear_everything().await? {
             topics.entry(user).or_default().extend(names.get(&topic).cloned());
         }
         let of = |(user, password): (&Name, &String)| {
-            permissions::of(user, password, topics.get(user).map(Vec::as_slice).unwrap_or_default())
+            permissions::of(
+                self.0.platform.prefix(),
+                user,
+                password,
+                topics.get(user).map(Vec::as_slice).unwrap_or_default(),
+            )
         };
         Ok(passwords.iter().map(of).collect())
     }

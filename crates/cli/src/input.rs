@@ -28,6 +28,18 @@ pub(crate) fn read(path: &Path, limit: usize) -> Outcome<Vec<u8>> {
     Ok(bytes)
 }
 
+/// A file of any size that can be read more than once. What comes through a pipe is copied to a temporary one.
+pub(crate) fn open(path: &Path) -> Outcome<File> {
+    let copy =
+        |source: &mut dyn Read| tempfile::tempfile().and_then(|mut file| io::copy(source, &mut file).map(|_| file));
+    let opened = match path {
+        _ if path == STDIN => copy(&mut io::stdin()),
+        _ if path.is_file() => File::open(path),
+        _ => File::open(path).and_then(|mut pipe| copy(&mut pipe)),
+    };
+    opened.map_err(|cause| unreadable(path, &cause))
+}
+
 /// Refuses a name that is not there, without reading anything.
 pub(crate) fn check(path: &Path) -> Outcome {
     if path == STDIN { Ok(()) } else { path.metadata().map(drop).map_err(|cause| unreadable(path, &cause)) }

@@ -34,3 +34,9 @@ pub(crate) const RUN_POLL: Duration = Duration::from_millis(250);
 pub(crate) const RESULT_SHOWN_BYTES: usize = 100;
 /// An invite on standard input, with whatever a mail has put around it.
 pub(crate) const INVITE_BYTES: usize = 16 << 10;
+
+/// A file that a subscriber's flag names, such as a bundle of authorities. The node takes a little less.
+pub(crate) const SETTING_FILE_BYTES: usize = 512 << 10;
+
+/// A file of settings, for `apply` or `serve`: enough for tens of thousands of subscribers.
+pub(crate) const SETTINGS_FILE_BYTES: usize = 16 << 20;

@@ -4,7 +4,7 @@ use bytesize::ByteSize;
 use std::time::{Duration, SystemTime};
 
 pub(crate) fn parse_duration(text: &str) -> Result<Duration, &'static str> {
-    humantime::parse_duration(text).map_err(|_| "write a duration with its unit, such as 200ms, 5s or 2h")
+    soapbox_protocol::parse_duration(text).ok_or("write a duration with its unit, such as 200ms, 5s or 2h")
 }
 
 pub(crate) fn parse_size(text: &str) -> Result<u64, &'static str> {

@@ -5,9 +5,10 @@ use std::fmt;
 use crate::bundle::{Bundle, Document};
 use crate::error::{ContractError, Warnings, brief, one_of};
 use crate::interface::Interface;
-use crate::limits::Limits;
+use crate::limits::{CONTRACT_BREADTH, CONTRACT_DEPTH, Limits};
 use crate::model::{self, Index};
-use crate::wsdl::{self, Operation};
+use crate::wsdl::{self, Content, Operation};
+use crate::xml::{Event, Reader};
 
 type Documents<'a> = Vec<Document<'a>>;
 
@@ -46,6 +47,17 @@ impl Contract {
         &self.operations
     }
 
+    /// What the WSDL says of itself, its services and its port types, a paragraph each.
+    pub fn documentation(&self) -> Vec<String> {
+        let roots = self.parsed.borrow_dependent().iter().map(|file| &file.root).filter(|it| it.local() != "schema");
+        let parts = roots.flat_map(|root| {
+            [root].into_iter().chain(["service", "portType", "interface"].into_iter().flat_map(|part| root.all(part)))
+        });
+        let mut paragraphs: Vec<_> = parts.filter_map(|part| part.documentation()).collect();
+        paragraphs.dedup();
+        paragraphs
+    }
+
     /// What is wrong with it as a whole: unread imports, repeated definitions, undefined messages.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
@@ -62,6 +74,19 @@ impl Contract {
     pub fn interface(&self, operation: Option<&str>) -> Result<Interface, ContractError> {
         let operation = self.select(operation)?;
         Ok(Interface::new(operation.clone(), model::build(self.parsed.borrow_dependent(), operation), self.limits))
+    }
+
+    /// The operations whose input begins with the same element as `body` does.
+    pub fn operations_taking(&self, body: &str) -> Vec<&Operation> {
+        let mut reader = Reader::new(body, CONTRACT_DEPTH, CONTRACT_BREADTH);
+        let Ok(Some(Event::Start(tag))) = reader.next() else { return Vec::new() };
+        let takes = |operation: &&Operation| match (&operation.input.wrapper, operation.input.parts.first()) {
+            (Some(wrapper), _) => *wrapper == tag.name(),
+            (None, part) => {
+                part.is_some_and(|part| matches!(&part.content, Content::Element(name) if *name == tag.name()))
+            }
+        };
+        self.operations.iter().filter(takes).collect()
     }
 
     fn select(&self, wanted: Option<&str>) -> Result<&Operation, ContractError> {

@@ -9,10 +9,10 @@ use crate::limits::Limits;
 use crate::model::{Body, Built, Model, xsd};
 use crate::schema::Schema;
 use crate::soap::envelope::{self, Bare};
-use crate::soap::{Message, SoapVersion, encoding};
+use crate::soap::{Message, SoapVersion, addressing_headers, encoding};
 use crate::typed;
 use crate::wsdl::{self, Operation};
-use crate::xml::{Sink, Tree, escape};
+use crate::xml::{Sink, Tree};
 
 /// One operation of a contract, with the types that it uses. Cheap to clone, and shared between threads.
 #[derive(Clone)]
@@ -131,15 +131,7 @@ impl Interface {
 
     /// The WS-Addressing header blocks of a call, or nothing if the binding does not ask for them.
     pub fn addressing(&self, to: &str, message_id: &str) -> String {
-        let mut blocks = String::new();
-        if self.operation().addressing {
-            for (name, value) in [("To", to), ("Action", self.action()), ("MessageID", message_id)] {
-                blocks.extend(["<", name, r#" xmlns="http://www.w3.org/2005/08/addressing">"#]);
-                escape(value, false, &mut blocks);
-                blocks.extend(["</", name, ">"]);
-            }
-        }
-        blocks
+        if self.operation().addressing { addressing_headers(to, self.action(), message_id) } else { String::new() }
     }
 
     /// Like [`to_json`](Self::to_json), laid out for people.

@@ -38,6 +38,7 @@ mod validate;
 mod words;
 mod wsdl;
 mod xml;
+mod xpath;
 
 pub use crate::bundle::{Bundle, Source};
 pub use crate::contract::Contract;
@@ -48,7 +49,11 @@ pub use crate::interface::Interface;
 pub use crate::json::is_json;
 pub use crate::limits::Limits;
 pub use crate::schema::{Checked, Schema};
-pub use crate::soap::{Blame, Message, SoapVersion, certain_fault_reason, fault_reason, username_token};
+pub use crate::soap::{
+    Blame, Message, MimePart, Password, SoapVersion, addressing_headers, certain_fault_reason, fault_reason, root_part,
+    security_header, username_token,
+};
 pub use crate::text::{charset, decode};
 pub use crate::words::{Place, Words, terms};
 pub use crate::wsdl::{Operation, Style};
+pub use crate::xpath::{Assignment, XPath};

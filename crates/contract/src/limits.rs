@@ -90,3 +90,12 @@ pub(crate) const SEARCHED_NAME_CHARS: usize = 200;
 
 /// How much of a term is compared. What is longer is a key or an encoded blob, and its beginning tells it apart.
 pub(crate) const TERM_CHARS: usize = 64;
+
+/// An XPath is stored with its subscriber, and parsed by recursion.
+pub(crate) const XPATH_BYTES: usize = 4 << 10;
+
+/// The XPaths that a thread keeps compiled. Past this it starts afresh.
+pub(crate) const XPATHS_PER_THREAD: usize = 4_096;
+
+/// How deeply a document that an XPath looks at may nest: as deeply as any message can be allowed to.
+pub(crate) const XPATH_DEPTH: usize = 1_024;

@@ -30,7 +30,7 @@ pub struct Checked {
 /// An [`Interface`] with its schema compiled. It stays on the thread that made it.
 pub struct Schema {
     interface: Interface,
-    validator: Validator,
+    pub(crate) validator: Validator,
 }
 
 impl Schema {

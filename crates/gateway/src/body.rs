@@ -5,7 +5,7 @@ use axum::body::{Body, HttpBody};
 use axum::http::{HeaderMap, header};
 use bytes::Bytes;
 use http_body_util::BodyExt;
-use soapbox_protocol::{Error, ErrorCode};
+use soapbox_protocol::{Error, ErrorCode, wire::limits::BODY_BYTES};
 use std::io::{self, Write};
 use std::sync::Arc;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -15,12 +15,25 @@ use tokio::time::timeout;
 #[derive(Debug, Clone)]
 pub(crate) struct Bodies {
     limit: usize,
+    /// What to do about a body past the limit.
+    advice: &'static str,
     room: Arc<Semaphore>,
 }
 
 impl Bodies {
     pub(crate) fn new(limit: usize, room: usize) -> Self {
-        Self { limit, room: Arc::new(Semaphore::new(room)) }
+        let advice = "Split the message, or start the node with a larger --max-message-size";
+        Self { limit, advice, room: Arc::new(Semaphore::new(room)) }
+    }
+
+    /// The same room, for bodies that are as large as any that a service takes.
+    pub(crate) fn for_uploads(&self) -> Self {
+        Self { limit: BODY_BYTES, advice: "Send fewer files at a time", room: Arc::clone(&self.room) }
+    }
+
+    /// The same room, with another limit on one body.
+    pub(crate) fn with_limit(&self, limit: usize) -> Self {
+        Self { limit, ..self.clone() }
     }
 
     /// The whole body, unpacked. It takes up room until its last clone is dropped.
@@ -73,9 +86,8 @@ impl Bodies {
     }
 
     fn too_large(&self) -> Error {
-        let limit = self.limit;
-        let advice = "Split it, or start the node with a larger --max-message-size";
-        Error::new(ErrorCode::TooLarge, format!("the message is larger than the limit of {limit} bytes. {advice}"))
+        let Self { limit, advice, .. } = self;
+        Error::new(ErrorCode::TooLarge, format!("the body is larger than the limit of {limit} bytes. {advice}"))
     }
 }
 

@@ -27,10 +27,11 @@ pub(crate) async fn same_site(
 ) -> Result<Response, Refusal> {
     site.check(request.headers())?;
     let mut response = next.run(request).await;
-    // Answers quote what the caller sent, and a browser must never take that for a page.
+    // Answers quote what the caller sent, and a browser must never take that for a page. The console's pages say
+    // for themselves what they need.
     let headers = response.headers_mut();
     headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-    headers.insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static("default-src 'none'; sandbox"));
+    headers.entry(header::CONTENT_SECURITY_POLICY).or_insert(HeaderValue::from_static("default-src 'none'; sandbox"));
     Ok(response)
 }
 

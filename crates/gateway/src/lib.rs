@@ -2,9 +2,14 @@
 
 mod attempts;
 mod body;
+mod console;
+mod download;
+mod failover;
 mod front;
 mod guard;
+mod imports;
 mod limits;
+mod metrics;
 mod publish;
 mod rest;
 mod routes;

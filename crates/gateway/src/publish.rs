@@ -1,15 +1,17 @@
 //! From an HTTP request to a receipt: what SOAP and REST have in common.
 
-use crate::routes;
+use crate::{failover::insist, limits, routes};
 use axum::http::{HeaderMap, header, request::Parts};
 use bytes::Bytes;
+use soapbox_platform::Platform;
 use soapbox_protocol::broker::{Publication, Receipt};
 use soapbox_protocol::wire::headers::{TRACEPARENT, TRACESTATE};
-use soapbox_protocol::{Client, Error, ErrorCode};
+use soapbox_protocol::{Client, Error, ErrorCode, MessageId};
 
-const IDEMPOTENCY_KEY: &str = "Idempotency-Key";
+pub(crate) const IDEMPOTENCY_KEY: &str = "Idempotency-Key";
 
 pub(crate) async fn publish(
+    platform: &Platform,
     client: &Client,
     head: &mut Parts,
     body: Bytes,
@@ -28,7 +30,16 @@ pub(crate) async fn publish(
     publication.traceparent = text(&head.headers, TRACEPARENT);
     publication.tracestate = text(&head.headers, TRACESTATE);
     publication.want_reply = want_reply;
-    client.publish(&topic, publication).await
+    if platform.replicas() == 1 {
+        return client.publish_through(platform.node(), &topic, publication).await;
+    }
+    // Every try has the same id, so only one is stored.
+    let (has_key, (first, per_mib)) = (publication.id.is_some(), limits::PUBLISH_TRY);
+    publication.id.get_or_insert_with(MessageId::unique);
+    let client = client.with_timeout(first + per_mib * (publication.body.len() >> 20) as u32);
+    let mut receipt = insist(platform, || client.publish_through(platform.node(), &topic, publication.clone())).await?;
+    receipt.duplicate &= has_key;
+    Ok(receipt)
 }
 
 pub(crate) fn text(headers: &HeaderMap, name: &str) -> Option<String> {

@@ -6,7 +6,7 @@ use axum::extract::{FromRequestParts, Path, Request, State};
 use axum::http::{StatusCode, request::Parts};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
-use axum::{Router, routing::get, routing::post};
+use axum::{Router, routing::get};
 use soapbox_contract::Limits;
 use soapbox_platform::Platform;
 use soapbox_protocol::{Error, ErrorCode, Name};
@@ -14,32 +14,43 @@ use std::sync::Arc;
 use tower_http::compression::{CompressionLayer, predicate::SizeAbove};
 use tracing::Instrument;
 
-#[derive(Debug, Clone)]
-pub(crate) struct Context {
+/// Each layer clones this for every request, so it is one pointer.
+pub(crate) type Context = Arc<Shared>;
+
+#[derive(Debug)]
+pub(crate) struct Shared {
     pub(crate) platform: Platform,
     pub(crate) site: Arc<Site>,
-    pub(crate) attempts: Arc<Attempts>,
+    pub(crate) attempts: Attempts,
     pub(crate) bodies: Bodies,
     pub(crate) strangers_bodies: Bodies,
+    /// For requests that are not messages, and may hold files.
+    pub(crate) uploads: Bodies,
+    pub(crate) limits: Limits,
 }
 
 pub(crate) fn routes(platform: Platform, limits: Limits, site: Site) -> Router {
-    let context = Context {
+    let bodies = Bodies::new(limits.message_bytes, limits::BODIES_BYTES);
+    let context = Arc::new(Shared {
         platform,
         site: Arc::new(site),
-        attempts: Arc::new(Attempts::new()),
-        bodies: Bodies::new(limits.message_bytes, limits::BODIES_BYTES),
+        attempts: Attempts::new(),
+        uploads: bodies.for_uploads(),
+        limits,
+        bodies,
         strangers_bodies: Bodies::new(limits.message_bytes, limits::STRANGERS_BYTES),
-    };
+    });
     let signed_in = middleware::from_fn_with_state(context.clone(), sign_in::required);
     // A SOAP caller's token may be in the envelope, so that handler signs them in itself.
     let soap = get(soap::document).route_layer(signed_in.clone()).post(soap::publish).fallback(rest::wrong_method);
     Router::new()
-        .route("/api/v1/topics/{topic}/messages", post(rest::publish))
+        .merge(rest::routes())
+        .route("/metrics", get(crate::metrics::scrape))
         .method_not_allowed_fallback(rest::wrong_method)
         .fallback(rest::no_route)
         .layer(signed_in)
         .route("/soap/{topic}", soap)
+        .merge(crate::console::routes())
         .layer(middleware::from_fn_with_state(Arc::clone(&context.site), guard::same_site))
         // Outside the guard, as probes often send no Host, and these tell a page nothing.
         .route("/healthz", get("alive\n"))
@@ -50,10 +61,9 @@ pub(crate) fn routes(platform: Platform, limits: Limits, site: Site) -> Router {
 }
 
 async fn ready(State(context): State<Context>) -> impl IntoResponse {
-    if context.platform.is_ready().await {
-        (StatusCode::OK, "ready\n")
-    } else {
-        (StatusCode::SERVICE_UNAVAILABLE, "not ready: JetStream does not answer\n")
+    match context.platform.hindrance().await {
+        None => (StatusCode::OK, "ready\n".to_owned()),
+        Some(why) => (StatusCode::SERVICE_UNAVAILABLE, format!("not ready: {why}\n")),
     }
 }
 

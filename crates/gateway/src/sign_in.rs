@@ -2,7 +2,7 @@
 
 use crate::rest::Refusal;
 use crate::routes::{self, Context};
-use crate::{body, limits};
+use crate::{body, failover::insist, limits};
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header, request::Parts};
 use axum::middleware::Next;
@@ -10,7 +10,7 @@ use axum::response::{IntoResponse, Response};
 use headers::authorization::{Basic, Bearer};
 use headers::{Authorization, HeaderMapExt};
 use soapbox_platform::access::is_guessable;
-use soapbox_protocol::{Client, Error, ErrorCode, Token};
+use soapbox_protocol::{Client, Error, ErrorCode, Name, Token};
 use std::net::{IpAddr, Ipv4Addr};
 use std::time::Instant;
 
@@ -37,10 +37,7 @@ pub(crate) async fn required(State(context): State<Context>, request: Request, n
 
 /// The caller that `Authorization` names. Without that header it is `admin`, or under `--auth` nobody.
 pub(crate) async fn by_header(context: &Context, head: &Parts) -> Result<Option<Client>, Error> {
-    // The request would wait for the connection to come back, and the caller with it.
-    if context.platform.nats().connection_state() != async_nats::connection::State::Connected {
-        return Err(Error::new(ErrorCode::Unavailable, "the node has lost its NATS server: try again"));
-    }
+    require_nats(context).await?;
     let (headers, basic) = (&head.headers, head.headers.typed_get::<Authorization<Basic>>());
     let user = basic.as_ref().map(Authorization::username).filter(|user| !user.is_empty());
     if !context.platform.has_auth() {
@@ -60,6 +57,15 @@ pub(crate) async fn by_header(context: &Context, head: &Parts) -> Result<Option<
     }
 }
 
+/// Without it, a request would wait for as long as the connection is away, and the caller with it.
+pub(crate) async fn require_nats(context: &Context) -> Result<(), Error> {
+    let look = async || match context.platform.nats().connection_state() {
+        async_nats::connection::State::Connected => Ok(()),
+        _ => Err(Error::new(ErrorCode::Unavailable, "the node has lost its NATS server: try again")),
+    };
+    insist(&context.platform, look).await
+}
+
 /// The caller that an envelope's UsernameToken names.
 pub(crate) async fn by_envelope(context: &Context, head: &Parts, envelope: &[u8]) -> Result<Client, Error> {
     let unreadable = |cause| Error::new(ErrorCode::Unauthorized, format!("cannot read a UsernameToken: {cause}"));
@@ -67,7 +73,7 @@ pub(crate) async fn by_envelope(context: &Context, head: &Parts, envelope: &[u8]
     verify(context, head, Some(&user), password.as_str().into()).await
 }
 
-async fn verify(context: &Context, head: &Parts, user: Option<&str>, token: Token) -> Result<Client, Error> {
+pub(crate) async fn verify(context: &Context, head: &Parts, user: Option<&str>, token: Token) -> Result<Client, Error> {
     let address = head.extensions.get().map_or(Ipv4Addr::UNSPECIFIED.into(), |peer: &Peer| peer.0);
     let too_many = || Error::new(ErrorCode::TooManyAttempts, "too many wrong tokens have come from this address: wait");
     // A token that a node made cannot be guessed, so it is still taken: behind a proxy all share one address, and one
@@ -76,8 +82,10 @@ async fn verify(context: &Context, head: &Parts, user: Option<&str>, token: Toke
     if is_barred() {
         return Err(too_many());
     }
-    let known = match user.map(str::parse).transpose() {
-        Ok(claimed) => context.platform.users().authenticate(claimed, &token).await?,
+    let known = match user.map(str::parse::<Name>).transpose() {
+        Ok(claimed) => {
+            insist(&context.platform, || context.platform.users().authenticate(claimed.clone(), &token)).await?
+        }
         Err(_) => None,
     };
     match known {

@@ -47,7 +47,7 @@ pub(crate) async fn publish(State(context): State<Context>, request: Request) ->
             Some(client) => client,
             None => sign_in::by_envelope(&context, &head, &body).await?,
         };
-        publish::publish(&client, &mut head, body, true).await
+        publish::publish(&context.platform, &client, &mut head, body, true).await
     };
     match published.await {
         Ok(receipt) => accepted(version, &receipt),

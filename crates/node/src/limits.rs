@@ -24,6 +24,10 @@ pub(crate) const NATS_RESTARTS: u32 = 6;
 /// A server that has run this long has lasted.
 pub(crate) const NATS_STEADY: Duration = Duration::from_secs(10);
 
+/// How long a starting node keeps trying in a cluster that is electing leaders, or whose servers are starting too.
+pub(crate) const CLUSTER_PATIENCE: Duration = Duration::from_secs(60);
+/// The wait between two of those tries.
+pub(crate) const CLUSTER_PAUSE: Duration = Duration::from_secs(1);
 /// A node that is just exiting lets go of its data folder within this.
 pub(crate) const DATA_LOCK_TIMEOUT: Duration = Duration::from_millis(500);
 /// A node is gone within 15 seconds of being told to stop, and exiting takes a moment too.
@@ -43,3 +47,22 @@ pub(crate) const OWN_TOKEN_GRACE: Duration = Duration::from_millis(500);
 pub(crate) const PERMISSIONS_REVIEW: Duration = Duration::from_secs(30);
 /// How soon they are read again after a failure.
 pub(crate) const PERMISSIONS_RETRY: Duration = Duration::from_secs(1);
+
+/// How often a backup, or one snapshot in it, is begun before that is given up.
+pub(crate) const BACKUP_TRIES: u32 = 8;
+/// The wait before a snapshot's second try. It grows, so that the tries outlast the election of a stream's leader.
+pub(crate) const SNAPSHOT_PAUSE: Duration = Duration::from_millis(400);
+/// The chunks of a snapshot that one request acknowledges: half of what JetStream has under way.
+pub(crate) const SNAPSHOT_CHUNKS: usize = 16;
+/// A transfer that is silent for this long has lost its server.
+pub(crate) const SNAPSHOT_SILENCE: Duration = Duration::from_secs(20);
+/// The wait before a chunk that nobody took is sent again.
+pub(crate) const RESTORE_PAUSE: Duration = Duration::from_millis(20);
+/// Enough of those for the five seconds after which NATS gives a restore up.
+pub(crate) const RESTORE_TRIES: usize = 250;
+/// Once it has all of a snapshot, NATS unpacks and reads it before it answers.
+pub(crate) const RESTORE_TIMEOUT: Duration = Duration::from_secs(60 * 60);
+/// A manifest takes about 1 KB for each stream.
+pub(crate) const MANIFEST_BYTES: u64 = 256 << 20;
+/// The leases of a node that has died are gone within this.
+pub(crate) const LEASES_END: Duration = Duration::from_secs(8);

@@ -19,6 +19,10 @@ pub struct Security {
     pub tls: Option<TlsFiles>,
     /// A PEM file of the authorities that vouch for an existing NATS server.
     pub nats_ca: Option<PathBuf>,
+    /// A credentials file for that server.
+    pub nats_creds: Option<PathBuf>,
+    /// PEM files of a client certificate for it, and of that certificate's key.
+    pub nats_identity: Option<(PathBuf, PathBuf)>,
     /// How callers reach HTTP, if through a proxy.
     pub public_url: Option<PublicUrl>,
     /// The private networks that users' URLs may lead to, under `auth`.

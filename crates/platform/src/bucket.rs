@@ -1,15 +1,14 @@
 //! Key-value buckets that hold one type of record, as JSON, under a name that carries the format's version.
 
-use crate::{Platform, store_error, through_reloads};
+use crate::{Platform, feed::OwnWrites, reserve, store_error, stream_subjects, through_elections, through_reloads};
 use async_nats::jetstream::{kv, stream};
-use futures_util::TryStreamExt;
 use serde::{Serialize, de::DeserializeOwned};
 use soapbox_protocol::{Error, ErrorCode, wire};
-use std::{marker::PhantomData, time::Duration};
+use std::{marker::PhantomData, sync::Arc, time::Duration};
 
 /// What a bucket holds.
 pub trait Record: Serialize + DeserializeOwned {
-    /// The bucket is `soapbox_NAME_vFORMAT`.
+    /// The bucket is `PREFIX_NAME_vFORMAT`.
     const NAME: &'static str;
     /// Raised, with a migration, by any change that an earlier release could not read.
     const FORMAT: u32;
@@ -37,33 +36,24 @@ impl Revision {
 #[derive(Debug)]
 pub struct Bucket<R> {
     pub(crate) store: kv::Store,
+    reserve: Arc<reserve::State>,
+    /// Set in a bucket that this node follows.
+    pub(crate) own_writes: Option<Arc<OwnWrites>>,
     record: PhantomData<fn() -> R>,
 }
 
 impl<R> Clone for Bucket<R> {
     fn clone(&self) -> Self {
-        Self { store: self.store.clone(), record: PhantomData }
+        let (reserve, own_writes) = (Arc::clone(&self.reserve), self.own_writes.clone());
+        Self { store: self.store.clone(), reserve, own_writes, record: PhantomData }
     }
 }
 
 impl<R: Record> Bucket<R> {
-    /// Opens the bucket, creating it if need be. Refuses data that a later release has moved to a newer format.
+    /// Opens the bucket, creating it if need be.
     pub async fn open(platform: &Platform) -> Result<Self, Error> {
-        let family = format!("KV_soapbox_{}_v", R::NAME);
-        let streams: Vec<String> =
-            through_reloads(|| platform.jetstream.stream_names().try_collect()).await.map_err(store_error)?;
-        let newest = streams.iter().filter_map(|name| name.strip_prefix(&family)?.parse::<u32>().ok()).max();
-        if let Some(newer) = newest.filter(|&format| format > R::FORMAT) {
-            let text = format!(
-                "the stored {} are in format {newer}, and this version of Soapbox reads format {}. Run a later version",
-                R::NAME,
-                R::FORMAT
-            );
-            return Err(Error::new(ErrorCode::Conflict, text));
-        }
-
         // `create_key_value` fails on 2.9, and would turn on reads from replicas that may lag.
-        let bucket = format!("soapbox_{}_v{}", R::NAME, R::FORMAT);
+        let bucket = format!("{}_v{}", platform.prefix.store(R::NAME), R::FORMAT);
         let config = stream::Config {
             name: format!("KV_{bucket}"),
             subjects: vec![format!("$KV.{bucket}.>")],
@@ -76,13 +66,20 @@ impl<R: Record> Bucket<R> {
         platform.ensure_stream(config).await?;
         Ok(Self {
             store: through_reloads(|| platform.jetstream.get_key_value(bucket.clone())).await.map_err(store_error)?,
+            reserve: Arc::clone(&platform.reserve),
+            own_writes: None,
             record: PhantomData,
         })
     }
 
+    /// The same bucket, for those of its keys that hold another type.
+    pub(crate) fn holding<Other>(&self) -> Bucket<Other> {
+        Bucket { store: self.store.clone(), reserve: Arc::clone(&self.reserve), own_writes: None, record: PhantomData }
+    }
+
     /// The record under `key`.
     pub async fn get(&self, key: &str) -> Result<Option<(R, Revision)>, Error> {
-        let entry = through_reloads(|| self.store.entry(key)).await.map_err(store_error)?;
+        let entry = through_elections(|| self.store.entry(key)).await.map_err(store_error)?;
         let Some(entry) = entry.filter(|entry| entry.operation == kv::Operation::Put) else { return Ok(None) };
         let record = serde_json::from_slice(&entry.value).map_err(|cause| {
             Error::new(ErrorCode::Internal, format!("the key {key} of {} is damaged: {cause}", self.store.name))
@@ -92,11 +89,23 @@ impl<R: Record> Bucket<R> {
 
     /// Writes `record` if the key is still at `expected`. `None` means that somebody else wrote first.
     pub async fn swap(&self, key: &str, record: &R, expected: Revision) -> Result<Option<Revision>, Error> {
-        match self.store.update(key, wire::to_json(record)?, expected.0).await {
-            Ok(revision) => Ok(Some(Revision(revision))),
+        let (json, own_writes) = (wire::to_json(record)?, self.own_writes.as_ref().map(|it| (it, it.connection())));
+        match self.store.update(key, json.clone(), expected.0).await {
+            Ok(revision) => {
+                if let Some((own_writes, connection)) = own_writes {
+                    own_writes.keep(revision, connection, self.subject(key).into(), json);
+                }
+                Ok(Some(Revision(revision)))
+            }
             Err(cause) if cause.kind() == kv::UpdateErrorKind::WrongLastRevision => Ok(None),
-            Err(cause) => Err(store_error(cause)),
+            Err(cause) => Err(store_error(cause)).inspect_err(|error| self.reserve.note(error)),
         }
+    }
+
+    /// Writes `record`, whatever the key holds.
+    pub async fn put(&self, key: &str, record: &R) -> Result<(), Error> {
+        let written = self.store.put(key, wire::to_json(record)?).await;
+        written.map(drop).map_err(store_error).inspect_err(|error| self.reserve.note(error))
     }
 
     /// Removes `key`, or all that it matches with NATS wildcards, unless written since `revision`.
@@ -116,12 +125,9 @@ impl<R: Record> Bucket<R> {
 
     /// The keys that match `pattern`, in order.
     pub async fn keys(&self, pattern: &str) -> Result<Vec<String>, Error> {
-        let (stream, filter, start) = (&self.store.stream, &self.subject(pattern), self.store.prefix.len());
-        let list = || async move {
-            let subjects = stream.info_with_subjects(filter).await?;
-            subjects.map_ok(|(subject, _)| subject[start..].to_owned()).try_collect::<Vec<_>>().await
-        };
-        let mut keys = through_reloads(list).await.map_err(store_error)?;
+        let subjects = stream_subjects(&self.store.stream, &self.subject(pattern)).await?;
+        let mut keys =
+            Vec::from_iter(subjects.iter().map(|(subject, _)| subject[self.store.prefix.len()..].to_owned()));
         keys.sort_unstable();
         Ok(keys)
     }

@@ -1,9 +1,9 @@
 //! Following a bucket, for a node that keeps all of it in memory.
 //!
 //! No consumer is left running, as one falls silent when its server dies. Each catch-up asks the stream's leader how
-//! far the bucket has come, and reads up to there.
+//! far the bucket has come, and reads up to there. What this node wrote itself it need not read.
 
-use crate::{Bucket, Platform, Record, Revision, limits, store_error, through_reloads};
+use crate::{Bucket, Platform, Record, Revision, limits, store_error, stream_info, through_elections, through_reloads};
 use async_nats::Subject;
 use async_nats::jetstream::consumer::{AckPolicy, DeliverPolicy, pull};
 use async_nats::jetstream::message::StreamMessage;
@@ -11,7 +11,8 @@ use async_nats::jetstream::stream::{LastRawMessageErrorKind, Stream};
 use bytes::Bytes;
 use futures_util::StreamExt;
 use soapbox_protocol::Error;
-use std::sync::atomic::Ordering;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::Ordering};
 use tokio::time::timeout;
 
 /// What a [`Feed`] tells its reader.
@@ -34,7 +35,7 @@ pub enum Update<'a, R> {
 #[derive(Debug)]
 pub struct Feed<R> {
     bucket: Bucket<R>,
-    nats: async_nats::Client,
+    own_writes: Arc<OwnWrites>,
     /// The connection on which the place was last known to be good.
     connection: u64,
     sequence: u64,
@@ -45,35 +46,42 @@ pub struct Feed<R> {
 }
 
 impl<R: Record> Feed<R> {
-    /// A feed at the start of `bucket`.
-    pub fn new(platform: &Platform, bucket: Bucket<R>) -> Self {
-        Self { bucket, nats: platform.nats.clone(), connection: 0, sequence: 0, last: None, count: 0 }
+    /// A feed at the start of `bucket`, which from now on hands it what it writes.
+    pub fn new(platform: &Platform, bucket: &mut Bucket<R>) -> Self {
+        let own_writes = Arc::new(OwnWrites { nats: platform.nats.clone(), unread: Mutex::default() });
+        bucket.own_writes = Some(Arc::clone(&own_writes));
+        Self { bucket: bucket.clone(), own_writes, connection: 0, sequence: 0, last: None, count: 0 }
     }
 
     /// Tells `reader` of writes, in order, until it reflects all that were acknowledged before this call. Gives back
     /// the sequence reached. It may be dropped halfway, and the next call goes on from there.
     pub async fn catch_up(&mut self, mut reader: impl FnMut(Update<'_, R>) + Send) -> Result<u64, Error> {
         loop {
-            let stream = self.stream();
-            let end = through_reloads(|| stream.get_info()).await.map_err(store_error)?.state.last_sequence;
+            let end = stream_info(self.stream()).await?.state.last_sequence;
             // Sequences come round again only while the server is down, so only a new connection needs the check.
-            let connection = self.nats.statistics().connects.load(Ordering::Relaxed);
+            let connection = self.own_writes.connection();
             if end < self.sequence || (connection != self.connection && !self.is_in_place().await?) {
                 (self.sequence, self.last) = (0, None);
+                self.own_writes.unread().clear();
                 reader(Update::Reset);
             }
             self.connection = connection;
 
             let (start, count) = (self.sequence, self.count);
-            if end - start > limits::FEED_SINGLY {
+            if end - start > limits::FEED_SINGLY + self.own_writes.count_up_to(end) {
                 self.read_in_bulk(end, &mut reader).await?;
             }
             while self.sequence < end {
+                if let Some((subject, payload)) = self.own_writes.take(self.sequence + 1, connection) {
+                    self.take(self.sequence + 1, subject, payload, &mut reader);
+                    continue;
+                }
                 match self.first_from(self.sequence + 1).await? {
                     Some(message) => self.take(message.sequence, message.subject, message.payload, &mut reader),
                     None => (self.sequence, self.last) = (end, None),
                 }
             }
+            self.own_writes.forget_up_to(self.sequence);
             // A gap is a write that another has replaced, and that other may lie past the end.
             if self.count - count == self.sequence - start {
                 return Ok(self.sequence);
@@ -89,7 +97,7 @@ impl<R: Record> Feed<R> {
 
     async fn first_from(&self, sequence: u64) -> Result<Option<StreamMessage>, Error> {
         let stream = self.stream();
-        match through_reloads(|| stream.raw_message_builder().sequence(sequence).next_by_subject(">").send()).await {
+        match through_elections(|| stream.raw_message_builder().sequence(sequence).next_by_subject(">").send()).await {
             Ok(message) => Ok(Some(message)),
             Err(cause) if cause.kind() == LastRawMessageErrorKind::NoMessageFound => Ok(None),
             Err(cause) => Err(store_error(cause)),
@@ -107,7 +115,8 @@ impl<R: Record> Feed<R> {
             ..Default::default()
         };
         let stream = self.stream();
-        let consumer = through_reloads(|| stream.create_consumer(config.clone())).await.map_err(store_error)?;
+        let create = through_reloads(|| stream.create_consumer(config.clone()));
+        let Ok(Ok(consumer)) = timeout(limits::CONSUMER_TIMEOUT, create).await else { return Ok(()) };
         let (messages, bytes) = limits::FEED_BATCH;
         let mut delivered = 0;
         loop {
@@ -140,5 +149,41 @@ impl<R: Record> Feed<R> {
 
     fn stream(&self) -> &Stream {
         &self.bucket.store.stream
+    }
+}
+
+/// This node's writes that its feed has not come to yet, by sequence. Each catch-up empties it.
+#[derive(Debug)]
+pub(crate) struct OwnWrites {
+    nats: async_nats::Client,
+    unread: Mutex<BTreeMap<u64, (u64, Subject, Bytes)>>,
+}
+
+impl OwnWrites {
+    /// Changes whenever the server may have restarted, and given a write's sequence to another.
+    pub(crate) fn connection(&self) -> u64 {
+        self.nats.statistics().connects.load(Ordering::Relaxed)
+    }
+
+    /// Keeps an acknowledged write, which began on `connection`.
+    pub(crate) fn keep(&self, sequence: u64, connection: u64, subject: Subject, payload: Bytes) {
+        self.unread().insert(sequence, (connection, subject, payload));
+    }
+
+    fn take(&self, sequence: u64, connection: u64) -> Option<(Subject, Bytes)> {
+        let (written_on, subject, payload) = self.unread().remove(&sequence)?;
+        (written_on == connection).then_some((subject, payload))
+    }
+
+    fn count_up_to(&self, end: u64) -> u64 {
+        self.unread().range(..=end).count() as u64
+    }
+
+    fn forget_up_to(&self, end: u64) {
+        self.unread().retain(|&sequence, _| sequence > end);
+    }
+
+    fn unread(&self) -> MutexGuard<'_, BTreeMap<u64, (u64, Subject, Bytes)>> {
+        self.unread.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,15 +1,15 @@
-//! Outgoing HTTP calls, on kept connections. Redirects are not followed and no proxy is used.
+//! Outgoing HTTP calls, on kept connections. Redirects are not followed, and a proxy is used only on request.
 
-use crate::limits;
 use crate::reach::{Reach, Resolver};
+use crate::{Passage, limits};
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
-use hyper::{HeaderMap, Method, Request, StatusCode, Uri, header};
+use hyper::{HeaderMap, Method, Request, StatusCode, Uri, body::Body, header};
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::{Client, connect::HttpConnector};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use soapbox_protocol::{Error, ErrorCode};
-use std::{io::Read, str::FromStr, sync::Arc, time::Duration};
+use std::{io::Read, str::FromStr, time::Duration};
 
 /// A URL that a user gave for Soapbox to call.
 #[derive(Debug, Clone)]
@@ -28,7 +28,9 @@ impl FromStr for HttpUrl {
             Err(cause) => return refuse(&format!("should look like https://host/path: {cause}")),
         };
         match (uri.scheme_str(), uri.authority()) {
-            (_, Some(authority)) if authority.as_str().contains('@') => refuse("must not hold a user name or password"),
+            (Some(_), Some(authority)) if authority.as_str().contains('@') => {
+                refuse("must not hold a user name or password")
+            }
             (Some("http" | "https"), Some(authority)) if !authority.host().is_empty() => {
                 // `Uri` takes a port out of range for no port at all.
                 let has_port = authority.as_str().len() > authority.host().len() + 1;
@@ -69,6 +71,8 @@ impl HttpFailure {
 #[derive(Debug, Clone)]
 pub struct HttpClient {
     pool: Client<HttpsConnector<HttpConnector<Resolver>>, Full<Bytes>>,
+    /// Takes the place of the pool. It is the slower of the two, but knows proxies.
+    proxy: Option<(HttpUrl, reqwest::Client)>,
     reach: Reach,
     reply_bytes: usize,
 }
@@ -81,17 +85,17 @@ impl HttpClient {
 
     /// The same, calling only where `reach` allows.
     pub(crate) fn within(reach: Reach) -> Result<Self, Error> {
-        let mut roots = rustls::RootCertStore::empty();
-        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-        #[allow(
-            deprecated,
-            reason = "ring has no post-quantum key exchange, but the other provider needs a C toolchain"
-        )]
-        let tls = rustls::ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
-            .with_safe_default_protocol_versions()
-            .map_err(|cause| Error::new(ErrorCode::Internal, cause))?
-            .with_root_certificates(roots)
-            .with_no_client_auth();
+        Self::build(reach, Passage::default())
+    }
+
+    /// A client under the same rule that takes `passage`, on connections of its own unless that is the usual one.
+    pub fn by(&self, passage: Passage<'_>) -> Result<Self, Error> {
+        if passage == Passage::default() { Ok(self.clone()) } else { Self::build(self.reach.clone(), passage) }
+    }
+
+    fn build(reach: Reach, passage: Passage<'_>) -> Result<Self, Error> {
+        let tls = passage.tls()?;
+        let proxy = passage.proxied(&tls, &reach)?;
         let mut tcp = HttpConnector::new_with_resolver(Resolver(reach.clone()));
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
@@ -100,13 +104,16 @@ impl HttpClient {
         let mut builder = Client::builder(TokioExecutor::new());
         // Header names have no case, but some SOAP stacks look them up as if they had.
         builder.http1_title_case_headers(true).pool_timer(TokioTimer::new()).pool_idle_timeout(limits::IDLE_CONNECTION);
-        Ok(Self { pool: builder.build(connector), reach, reply_bytes: limits::REPLY_BYTES })
+        Ok(Self { pool: builder.build(connector), proxy, reach, reply_bytes: limits::REPLY_BYTES })
     }
 
     /// Refuses a URL whose host is an address that will not be called. A name is checked at each connection.
     pub fn check(&self, url: &HttpUrl) -> Result<(), Error> {
-        let checked = self.reach.check_host(url.0.host().unwrap_or_default());
-        checked.map_err(|why| Error::new(ErrorCode::BadRequest, format!("the URL cannot be called: {why}")))
+        let check = |what, url: &HttpUrl| {
+            let checked = self.reach.check_host(url.0.host().unwrap_or_default());
+            checked.map_err(|why| Error::new(ErrorCode::BadRequest, format!("the {what} cannot be called: {why}")))
+        };
+        self.proxy.iter().try_for_each(|(proxy, _)| check("proxy", proxy)).and_then(|()| check("URL", url))
     }
 
     /// The same connections, reading this much of each reply.
@@ -136,38 +143,49 @@ impl HttpClient {
     ) -> Result<HttpReply, HttpFailure> {
         // An address is not resolved, and so would pass unseen.
         self.check(url).map_err(|error| HttpFailure { reason: error.message, may_have_arrived: false })?;
-        let mut request = Request::new(Full::new(body));
-        (*request.method_mut(), *request.uri_mut(), *request.headers_mut()) = (Method::POST, url.0.clone(), headers);
+        let failed = |cause: &dyn std::error::Error, is_connect: bool| HttpFailure {
+            reason: in_words(cause),
+            may_have_arrived: !is_connect,
+        };
         let exchange = async {
-            let response = self.pool.request(request).await;
-            let response = response
-                .map_err(|cause| HttpFailure { reason: in_words(&cause), may_have_arrived: !cause.is_connect() })?;
-            let (head, mut incoming) = response.into_parts();
-            let mut body = Vec::new();
-            while body.len() < self.reply_bytes
-                && let Some(frame) = incoming.frame().await
-            {
-                body.extend_from_slice(
-                    &frame.map_err(|cause| HttpFailure::under_way(&cause))?.into_data().unwrap_or_default(),
-                );
+            if let Some((_, client)) = &self.proxy {
+                return Box::pin(async {
+                    let response = client.post(url.0.to_string()).headers(headers).body(body).send().await;
+                    self.read::<reqwest::Body>(response.map_err(|cause| failed(&cause, cause.is_connect()))?.into())
+                        .await
+                })
+                .await;
             }
-            body.truncate(self.reply_bytes);
-            if head
-                .headers
-                .get(header::CONTENT_ENCODING)
-                .is_some_and(|name| name.as_bytes().eq_ignore_ascii_case(b"gzip"))
-            {
-                let packed = std::mem::take(&mut body);
-                // What was cut short ends in an error, after the part that matters has been unpacked.
-                let _ = flate2::read::GzDecoder::new(packed.as_slice())
-                    .take(self.reply_bytes as u64)
-                    .read_to_end(&mut body);
-            }
-            Ok(HttpReply { status: head.status, headers: head.headers, body })
+            let mut request = Request::new(Full::new(body));
+            (*request.method_mut(), *request.uri_mut(), *request.headers_mut()) =
+                (Method::POST, url.0.clone(), headers);
+            self.read(self.pool.request(request).await.map_err(|cause| failed(&cause, cause.is_connect()))?).await
         };
         tokio::time::timeout(timeout, exchange).await.unwrap_or_else(|_| {
             Err(HttpFailure { reason: format!("no whole reply within {timeout:?}"), may_have_arrived: true })
         })
+    }
+
+    async fn read<B>(&self, response: hyper::Response<B>) -> Result<HttpReply, HttpFailure>
+    where
+        B: Body<Data = Bytes, Error: std::error::Error> + Unpin,
+    {
+        let ((head, mut incoming), mut body) = (response.into_parts(), Vec::new());
+        while body.len() < self.reply_bytes
+            && let Some(frame) = incoming.frame().await
+        {
+            let frame = frame.map_err(|cause| HttpFailure::under_way(&cause))?;
+            body.extend_from_slice(&frame.into_data().unwrap_or_default());
+        }
+        body.truncate(self.reply_bytes);
+        if head.headers.get(header::CONTENT_ENCODING).is_some_and(|name| name.as_bytes().eq_ignore_ascii_case(b"gzip"))
+        {
+            let packed = std::mem::take(&mut body);
+            // What was cut short ends in an error, after the part that matters has been unpacked.
+            let _ =
+                flate2::read::GzDecoder::new(packed.as_slice()).take(self.reply_bytes as u64).read_to_end(&mut body);
+        }
+        Ok(HttpReply { status: head.status, headers: head.headers, body })
     }
 }
 

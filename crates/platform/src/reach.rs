@@ -106,6 +106,13 @@ impl Service<Name> for Resolver {
     }
 }
 
+impl reqwest::dns::Resolve for Resolver {
+    fn resolve(&self, name: reqwest::dns::Name) -> reqwest::dns::Resolving {
+        let mut resolver = self.clone();
+        Box::pin(async move { Ok(Box::new(resolver.call(name.as_str().parse()?).await?) as reqwest::dns::Addrs) })
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -66,7 +66,10 @@ impl<S: Send + Sync + 'static> Service<S> {
     /// Starts `soapbox-NAME`, with no endpoints yet. Each handler is given `state`.
     pub async fn start(platform: &Platform, name: &str, description: &str, state: Arc<S>) -> Result<Self, Error> {
         let builder = platform.nats.service_builder().description(description);
-        let micro = builder.start(format!("soapbox-{name}"), env!("CARGO_PKG_VERSION")).await.map_err(unavailable)?;
+        let micro = builder
+            .start(format!("{}-{name}", platform.prefix), env!("CARGO_PKG_VERSION"))
+            .await
+            .map_err(unavailable)?;
         let gate = Arc::new(Gate { platform: platform.clone(), state, ties: None });
         Ok(Self { micro, gate, stopping: CancellationToken::new(), tasks: TaskTracker::new() })
     }
@@ -88,8 +91,11 @@ impl<S: Send + Sync + 'static> Service<S> {
         C: From<Caller> + 'static,
         F: Future<Output = Result<O::Reply, Error>> + Send + 'static,
     {
-        let subject = subjects::api("*", O::SERVICE, O::VERB);
+        let subject = self.gate.platform.prefix().api("*", O::SERVICE, O::VERB);
         self.listen(O::VERB, subject, O::RIGHT, wire::limits::BODY_BYTES, move |gate, call| async move {
+            if gate.platform.roll.is_thawing() {
+                return Err(Error::new(ErrorCode::Unavailable, "the node has just woken from a pause: try again"));
+            }
             let json = if call.body.trim_ascii().is_empty() { b"{}".as_slice() } else { &call.body };
             let request: O = serde_json::from_slice(json)
                 .map_err(|cause| Error::new(ErrorCode::BadRequest, format!("{}: {cause}", O::VERB)))?;
@@ -204,7 +210,10 @@ async fn serve<F>(
     }
     let first = &mut request.message;
     let work = async {
-        let caller = platform.users().caller(subjects::sender(&first.subject).parse()?).await?;
+        let mut caller = platform.users().caller(subjects::sender(&first.subject).parse()?).await?;
+        caller.traceparent = headers::get(first.headers.as_ref(), headers::TRACEPARENT)
+            .filter(|value| headers::is_plain(value))
+            .map(str::to_owned);
         if right == Right::Admin {
             // Before a body that may be very large is taken in.
             caller.require(right, None, None)?;
@@ -224,7 +233,7 @@ async fn serve<F>(
             audit::refusal(subjects::sender(&request.message.subject), name, &error);
         }
         match error.code {
-            ErrorCode::Internal | ErrorCode::Full => tracing::error!(?error.message, "failed"),
+            ErrorCode::Internal => tracing::error!(?error.message, "failed"),
             _ => tracing::debug!(%error.code, ?error.message, "refused"),
         }
         map.insert(headers::ERROR, error.header_json());

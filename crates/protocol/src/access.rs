@@ -24,7 +24,7 @@ record! {
         /// Whether they may do anything.
         admin: bool,
         /// When they were added.
-        #[serde(with = "humantime_serde")]
+        #[serde(with = "crate::Spelled::<SystemTime>")]
         created: SystemTime,
     }
     optional {
@@ -38,7 +38,8 @@ record! {
 
 operation! {
     /// Adds a user, and answers with their token. It works on both doors by then.
-    broker."user-add" for Admin -> User;
+    broker."user-add" for Admin -> User,
+    POST "/users" => 201;
     AddUser {
         /// Their name.
         name: Name,
@@ -51,7 +52,8 @@ operation! {
 
 operation! {
     /// Makes a user an admin, or an admin an ordinary user.
-    broker."user-update" for Admin -> User;
+    broker."user-update" for Admin -> User,
+    PATCH "/users/{name}";
     UpdateUser {
         /// The user.
         name: Name,
@@ -64,7 +66,8 @@ operation! {
 
 operation! {
     /// Gives a user a new token, and revokes the old one. The connections that were made with it are closed.
-    broker."user-token" for User(name, name) -> User;
+    broker."user-token" for User(name, name) -> User,
+    POST "/users/{name}/token";
     ReplaceToken {
         /// The user.
         name: Name,
@@ -73,7 +76,8 @@ operation! {
 
 operation! {
     /// Describes a user.
-    broker."user-show" for User(name, name) -> User;
+    broker."user-show" for User(name, name) -> User,
+    GET "/users/{name}";
     ShowUser {
         /// The user.
         name: Name,
@@ -82,13 +86,15 @@ operation! {
 
 listing! {
     /// Lists the users.
-    broker."user-list" for Admin -> User;
+    broker."user-list" for Admin -> User,
+    GET "/users";
     ListUsers {}
 }
 
 operation! {
     /// Revokes a user's token and their rights in groups. Their places in topics stay, with any backlog.
-    broker."user-remove" for Admin -> Removed;
+    broker."user-remove" for Admin -> Removed,
+    DELETE "/users/{name}";
     RemoveUser {
         /// The user.
         name: Name,
@@ -121,7 +127,8 @@ record! {
 
 operation! {
     /// Gives the permissions that the embedded NATS server would have now.
-    broker."user-nats-permissions" for Admin -> NatsPermissions;
+    broker."user-nats-permissions" for Admin -> NatsPermissions,
+    GET "/nats-permissions";
     GetNatsPermissions {}
 }
 
@@ -143,7 +150,8 @@ record! {
 
 operation! {
     /// Gives a user a right in a group, in place of any that they had.
-    registry."group-grant" for GroupAdmin(group) -> Grant;
+    registry."group-grant" for GroupAdmin(group) -> Grant,
+    PUT "/groups/{group}/grants/{name}";
     GrantRight {
         /// The group.
         group: Name,
@@ -160,7 +168,8 @@ operation! {
 
 operation! {
     /// Takes a user's right in a group away.
-    registry."group-revoke" for GroupAdmin(group) -> Removed;
+    registry."group-revoke" for GroupAdmin(group) -> Removed,
+    DELETE "/groups/{group}/grants/{name}";
     RevokeRight {
         /// The group.
         group: Name,
@@ -175,7 +184,8 @@ operation! {
 
 listing! {
     /// Lists who has a right in a group.
-    registry."grant-list" for GroupAdmin(group) -> Grant;
+    registry."grant-list" for GroupAdmin(group) -> Grant,
+    GET "/groups/{group}/grants";
     ListGrants {
         /// The group.
         group: Name,

@@ -4,7 +4,8 @@ use crate::{Name, registry::Service};
 
 operation! {
     /// Finds the services that have every one of some words.
-    index."search" for User -> Hits;
+    index."search" for User -> Hits,
+    GET "/search";
     Search {
         /// Case is ignored, and `getQuote` is `get` and `quote`. A word that begins with `service:`, `operation:`,
         /// `port:`, `binding:`, `message:` or `element:` must stand in one name of that kind.

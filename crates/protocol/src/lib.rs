@@ -23,10 +23,16 @@ pub mod adaff;
 pub mod broker;
 mod client;
 mod credentials;
+mod dial;
 mod error;
+mod failover;
 pub mod index;
 mod name;
 pub mod registry;
+#[cfg(feature = "openapi")]
+#[doc(hidden)]
+pub mod rest;
+mod spelled;
 mod standing;
 #[doc(hidden)]
 pub mod wire;
@@ -34,5 +40,9 @@ pub mod wire;
 pub use client::Client;
 pub use credentials::{Credentials, Token};
 pub use error::{Error, ErrorCode};
-pub use name::{MessageId, Name};
+#[doc(hidden)]
+pub use failover::Drought;
+pub use name::{MessageId, Name, Prefix};
 pub use operation::{Listing, Operation, Page, Right};
+use spelled::Spelled;
+pub use spelled::parse_duration;

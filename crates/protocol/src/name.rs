@@ -94,6 +94,24 @@ checked_text! {
     "is not a message id: use 1-255 printable ASCII characters, with no space at either end"
 }
 
+checked_text! {
+    /// What an installation's subjects and streams begin with, so that several can share a NATS account: 1-32 of
+    /// `a-z0-9-`, and `soapbox` by default.
+    Prefix,
+    // With no underscore, one installation's stream is never taken for another's.
+    |text: &str| {
+        (1..=limits::PREFIX_BYTES).contains(&text.len())
+            && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+    },
+    "is not a prefix: use 1-32 of a-z, 0-9 and -"
+}
+
+impl Default for Prefix {
+    fn default() -> Self {
+        Self("soapbox".into())
+    }
+}
+
 impl MessageId {
     /// An id that no other message has.
     pub fn unique() -> Self {

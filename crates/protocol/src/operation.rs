@@ -1,4 +1,4 @@
-//! How an operation is declared. The client and the node's endpoint both come from the one declaration.
+//! How an operation is declared. The client, the node's endpoint and the REST route all come from the one declaration.
 
 use crate::Name;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -62,6 +62,7 @@ pub trait Listing: Operation<Reply = Page<Self::Item>> {
 
 /// Part of a list, in order of name.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema), schemars(rename = "{T}Page"))]
 #[non_exhaustive]
 pub struct Page<T> {
     /// The items.
@@ -97,6 +98,7 @@ macro_rules! record {
         $(optional { $($(#[$optional_meta:meta])* $optional:ident: $optional_type:ty,)* })?
     ) => {
         #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
+        #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
         $(#[$meta])*
         #[non_exhaustive]
         pub struct $name {
@@ -114,15 +116,13 @@ macro_rules! record {
     };
 }
 
-/// Declares an operation: its subject, right, reply and request. `for Subscriber(topic, name)` names the fields that
-/// are its [`Operation::resource`] and [`Operation::party`].
+/// Declares a [`record`] that a node is sent.
 ///
 /// A node refuses a field that it does not know, as ignoring a setting would be worse. So a field left at its default
 /// is not sent, and a newer client still works with an older node.
-macro_rules! operation {
+macro_rules! request {
     (
         $(#[$meta:meta])*
-        $service:ident . $verb:literal for $right:ident $(($resource:ident $(, $party:ident)?))? -> $reply:ty;
         $name:ident { $($required:tt)* }
         $(optional { $($(#[$optional_meta:meta])* $optional:ident: $optional_type:ty,)* })?
     ) => {
@@ -136,6 +136,39 @@ macro_rules! operation {
                 $optional: $optional_type,
             )* })?
         }
+    };
+}
+
+/// Declares an operation: its subject, right, reply, route and request. `for Subscriber(topic, name)` names the fields
+/// that are its [`Operation::resource`] and [`Operation::party`].
+///
+/// In `POST "/topics" with contract => 201`, `with` names the field that a bare file fills, and the status is 200 unless
+/// it is given. An operation with a route is also named in `rest::each_operation`. Only the SDKs' own have none.
+macro_rules! operation {
+    (
+        $(#[$meta:meta])*
+        $service:ident . $verb:literal for $right:ident $(($resource:ident $(, $party:ident)?))? -> $reply:ty
+        $(, $method:ident $path:literal $(with $upload:ident)? $(=> $status:literal)?)?;
+        $name:ident { $($required:tt)* }
+        $(optional { $($(#[$optional_meta:meta])* $optional:ident: $optional_type:ty,)* })?
+    ) => {
+        request! {
+            $(#[$meta])*
+            $name { $($required)* }
+            $(optional { $($(#[$optional_meta])* $optional: $optional_type,)* })?
+        }
+
+        $(
+            #[cfg(feature = "openapi")]
+            impl crate::rest::Routed for $name {
+                const ROUTE: crate::rest::Route = crate::rest::Route {
+                    method: stringify!($method),
+                    path: $path,
+                    upload: [$(Some(stringify!($upload)),)? None][0],
+                    status: [$($status,)? 200][0],
+                };
+            }
+        )?
 
         impl crate::Operation for $name {
             type Reply = $reply;
@@ -158,13 +191,14 @@ macro_rules! operation {
 macro_rules! listing {
     (
         $(#[$meta:meta])*
-        $service:ident . $verb:literal for $right:ident $(($resource:ident))? -> $item:ty;
+        $service:ident . $verb:literal for $right:ident $(($resource:ident $(, $party:ident)?))? -> $item:ty
+        $(, $method:ident $path:literal)?;
         $name:ident { $($required:tt)* }
         $(optional { $($optional:tt)* })?
     ) => {
         operation! {
             $(#[$meta])*
-            $service.$verb for $right $(($resource))? -> crate::Page<$item>;
+            $service.$verb for $right $(($resource $(, $party)?))? -> crate::Page<$item> $(, $method $path)?;
             $name { $($required)* }
             optional {
                 $($($optional)*)?

@@ -55,7 +55,7 @@ impl Hold {
         capacity: usize,
     ) -> Result<(Arc<Self>, AbortOnDropHandle<()>), Error> {
         let instance = wire::unique_number();
-        let subject = subjects::pull("*", client.user(), &topic, instance);
+        let subject = client.prefix().pull("*", client.user(), &topic, instance);
         let mut requests = client.nats().subscribe(subject).await.map_err(unavailable)?;
         let hold = Arc::new(Self { client, topic, instance, capacity, state: Mutex::default() });
         let server = Arc::clone(&hold);
@@ -159,7 +159,7 @@ impl Hold {
 
     async fn serve(&self, request: async_nats::Message) {
         // NATS does not check reply subjects, and this one is published to with the provider's rights.
-        let prefix = subjects::pull_reply(self.client.user(), subjects::sender(&request.subject));
+        let prefix = self.client.prefix().pull_reply(self.client.user(), subjects::sender(&request.subject));
         let Some(reply) = request.reply.filter(|reply| subjects::is_under(reply, &prefix)) else { return };
         let answer = wire::unpack::<Pull<'_>>(&request.payload).and_then(|(pull, _)| {
             let mut state = self.state();

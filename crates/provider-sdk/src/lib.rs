@@ -38,4 +38,4 @@ pub use hold::Served;
 pub use message::Message;
 pub use offer::{Failure, Offer, Performer};
 pub use provider::{Builder, Pending, Provider};
-pub use soapbox_protocol::{Credentials, Error, ErrorCode, broker::Receipt, registry};
+pub use soapbox_protocol::{Credentials, Error, ErrorCode, Prefix, broker::Receipt, registry};

@@ -8,10 +8,15 @@ pub(crate) const BATCHES_IN_FLIGHT: usize = 4;
 pub(crate) const QUEUE_BYTES: usize = 16 << 20;
 /// What a message counts as on top of its body, which bounds the number of small ones.
 pub(crate) const MESSAGE_OVERHEAD_BYTES: usize = 256;
-/// How long a batch may take, counted afresh for each of its chunks, before it is sent again.
+/// How long a batch may take, and as long again for each that is ahead of it, before it is sent again. It is counted
+/// afresh for each of its chunks.
 pub(crate) const BATCH_TIMEOUT: Duration = Duration::from_secs(10);
 /// How much longer it may take for each MiB that the node has to check.
 pub(crate) const BATCH_TIMEOUT_PER_MIB: Duration = Duration::from_secs(1);
+/// How often the node is asked whether it still has a batch that it has not answered.
+pub(crate) const PROBE_INTERVAL: Duration = Duration::from_secs(1);
+/// How long it has to say so, or to open a lane after a failure. Another node is tried then.
+pub(crate) const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
 /// Longer than a NATS cluster takes to elect a leader, and half the time for which the broker knows a repeat.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 /// The first and the longest wait before sending again.

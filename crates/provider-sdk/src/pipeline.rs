@@ -6,7 +6,7 @@ use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use bytes::Bytes;
 use futures_util::{StreamExt, future::BoxFuture, stream::FuturesOrdered};
 use soapbox_protocol::wire::batch::{Announcement, BatchHead, BatchReply, Content, Item, Stored};
-use soapbox_protocol::wire::{self, headers, subjects};
+use soapbox_protocol::wire::{self, chunks, headers};
 use soapbox_protocol::{Client, MessageId, Name};
 use std::sync::{Arc, OnceLock};
 use std::{collections::VecDeque, time::Duration};
@@ -111,9 +111,11 @@ impl Pipeline {
 
     /// Sends whatever is waiting, up to a batch's size. Nothing ever waits for a batch to fill.
     fn send_batch(&mut self) {
-        let mut batch = wire::pack_onto(Vec::new(), &BatchHead { lane: self.lane.id, number: self.lane.next_number });
-        let mut count = 0;
-        for message in self.queue.range(self.sent..).take(wire::limits::BATCH_MESSAGES) {
+        let head = BatchHead { lane: self.lane.id, number: self.lane.next_number };
+        let (mut batch, mut count) = (wire::pack_onto(Vec::new(), &head), 0);
+        // A frozen node still gets its share of new lanes.
+        let is_scout = self.trouble.is_some() && self.lane.node.is_none();
+        for message in self.queue.range(self.sent..).take(if is_scout { 0 } else { wire::limits::BATCH_MESSAGES }) {
             if count > 0 && batch.len() + message.body.len() > wire::limits::BATCH_BYTES {
                 break;
             }
@@ -122,12 +124,21 @@ impl Pipeline {
         }
         (self.sent, self.lane.next_number) = (self.sent + count, self.lane.next_number + 1);
 
-        let subject = subjects::batch(self.client.user(), &self.topic, self.lane.node.as_deref());
-        let timeout =
-            limits::BATCH_TIMEOUT.min(self.patience) + limits::BATCH_TIMEOUT_PER_MIB * (batch.len() >> 20) as u32;
+        let subject = self.client.prefix().batch(self.client.user(), &self.topic, self.lane.node.as_deref());
+        let timeout = match is_scout {
+            true => limits::PROBE_TIMEOUT,
+            false => limits::BATCH_TIMEOUT * (1 + self.in_flight.len() as u32),
+        };
+        let timeout = timeout.min(self.patience) + limits::BATCH_TIMEOUT_PER_MIB * (batch.len() >> 20) as u32;
+        // A node knows of a batch only once it has all of its chunks.
+        let may_probe = self.lane.node.is_some() && batch.len() <= chunks::size(self.client.nats());
         let client = self.client.with_timeout(timeout);
         self.in_flight.push_back(Box::pin(async move {
-            let answer = client.request(subject, Default::default(), batch.into()).await;
+            let answer = tokio::select! {
+                biased;
+                answer = client.request(subject.clone(), Default::default(), batch.into()) => answer,
+                error = probe(&client, &subject, &head), if may_probe => Err(error),
+            };
             let reply = answer.and_then(|bytes| match wire::unpack::<BatchReply>(&bytes)? {
                 (reply, _) if reply.outcomes.len() == count => Ok(reply),
                 _ => Err(Error::new(ErrorCode::Internal, "the node answered for other messages than were sent")),
@@ -137,7 +148,8 @@ impl Pipeline {
     }
 
     fn settle(&mut self, count: usize, reply: BatchReply) {
-        (self.lane.node, self.sent, self.trouble) = (Some(reply.node), self.sent - count, None);
+        (self.lane.node, self.sent) = (Some(reply.node), self.sent - count);
+        self.trouble.take_if(|_| count > 0);
         for outcome in reply.outcomes {
             self.answer_oldest(outcome);
         }
@@ -188,6 +200,17 @@ impl Pipeline {
         });
         // A caller need not wait for the receipt.
         let _ = message.receipt.send(receipt);
+    }
+}
+
+/// Returns once there is no point in waiting for a batch: its node has died, or it or its answer was lost on the way.
+async fn probe(client: &Client, subject: &str, batch: &BatchHead) -> Error {
+    loop {
+        tokio::time::sleep(limits::PROBE_INTERVAL).await;
+        let client = client.with_timeout(limits::PROBE_TIMEOUT);
+        if let Err(error) = client.request(subject.to_owned(), Default::default(), wire::pack(batch)).await {
+            return error;
+        }
     }
 }
 

@@ -73,6 +73,11 @@ impl Builder {
         self
     }
 
+    /// All the settings of the connection at once, with the installation's prefix and an operator's NATS credentials.
+    pub fn credentials(self, credentials: Credentials) -> Self {
+        Self { credentials, ..self }
+    }
+
     /// Connects to the NATS server at `url`, or to one of several given with commas.
     pub async fn connect(self, url: &str) -> Result<Provider, Error> {
         let client = Client::connect_with(url, self.user.parse()?, &self.credentials).await?;
@@ -81,20 +86,20 @@ impl Builder {
 
     /// Uses a NATS connection of your own. Under `--auth` its inbox prefix must be `_INBOX.USER`.
     pub async fn with_nats(self, nats: async_nats::Client) -> Result<Provider, Error> {
-        let client = Client::new(nats, self.user.parse()?);
+        let client = Client::new(nats, self.user.parse()?).with_prefix(self.credentials.prefix.clone());
         self.register(client).await
     }
 
     async fn register(self, client: Client) -> Result<Provider, Error> {
         let (topic, user) = (self.topic.parse::<Name>()?, client.user().clone());
-        match client.call(&ShowPublisher::new(topic.clone(), user.clone())).await {
+        match client.insist(&ShowPublisher::new(topic.clone(), user.clone())).await {
             Err(error) if error.code == ErrorCode::NotFound => {
-                client.call(&AddPublisher::new(topic.clone(), user)).await?
+                client.insist(&AddPublisher::new(topic.clone(), user)).await?
             }
             known => known?,
         };
         let mut hold = None;
-        if client.call(&ShowTopic::new(topic.clone())).await?.mode == Mode::Pull {
+        if client.insist(&ShowTopic::new(topic.clone())).await?.mode == Mode::Pull {
             let (bodies, server) = Hold::start(client.clone(), topic.clone(), self.hold_bytes).await?;
             hold = Some((bodies, Arc::new(server)));
         }

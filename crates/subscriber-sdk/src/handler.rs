@@ -40,7 +40,7 @@ impl Failure {
         Self { refused: false, reason: reason.to_string() }
     }
 
-    /// The handler objects to this message in particular.
+    /// The handler objects to this message in particular. After `--max-attempts` it becomes a dead letter.
     pub fn refuse(reason: impl fmt::Display) -> Self {
         Self { refused: true, reason: reason.to_string() }
     }

@@ -32,5 +32,5 @@ mod subscriber;
 
 pub use handler::{Failure, Format, Handler};
 pub use message::Message;
-pub use soapbox_protocol::{Credentials, Error, ErrorCode, registry};
+pub use soapbox_protocol::{Credentials, Error, ErrorCode, Prefix, registry};
 pub use subscriber::{Builder, Subscriber};

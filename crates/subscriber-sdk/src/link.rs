@@ -4,7 +4,7 @@ use crate::{Error, limits};
 use async_nats::Subscriber;
 use futures_util::{FutureExt, StreamExt, future::BoxFuture};
 use soapbox_protocol::wire::frame::{Frame, Report, State};
-use soapbox_protocol::wire::{self, chunks::unavailable, receiver::Receiver, subjects};
+use soapbox_protocol::wire::{self, chunks::unavailable, receiver::Receiver};
 use soapbox_protocol::{Client, broker::Attach};
 use tokio::time::{Instant, Interval, MissedTickBehavior};
 
@@ -40,8 +40,8 @@ pub(crate) enum Event {
 impl Link {
     pub(crate) async fn open(client: Client, attach: Attach) -> Result<Self, Error> {
         let (nats, user, topic) = (client.nats(), client.user(), &attach.topic);
-        let own = nats.subscribe(subjects::frames(user, topic, attach.instance)).await.map_err(unavailable)?;
-        let roll_calls = nats.subscribe(subjects::roll_call(user, topic)).await.map_err(unavailable)?;
+        let own = nats.subscribe(client.prefix().frames(user, topic, attach.instance)).await.map_err(unavailable)?;
+        let roll_calls = nats.subscribe(client.prefix().roll_call(user, topic)).await.map_err(unavailable)?;
         let mut silence = tokio::time::interval_at(Instant::now() + limits::SILENCE, limits::SILENCE);
         silence.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut link = Self {
@@ -174,7 +174,8 @@ impl Link {
         if wanted != self.shared.as_ref().map(|(channel, _)| *channel) {
             (self.shared, self.hears_shared) = (None, false);
             if let Some(channel) = wanted {
-                let frames = self.client.nats().subscribe(subjects::shared(&self.attach.topic, channel)).await;
+                let frames =
+                    self.client.nats().subscribe(self.client.prefix().shared(&self.attach.topic, channel)).await;
                 self.shared = Some((channel, frames.map_err(unavailable)?));
             }
         }
@@ -182,7 +183,7 @@ impl Link {
     }
 
     async fn send(&mut self, report: Report) -> Result<(), Error> {
-        let subject = subjects::report(self.client.user(), &self.attach.topic, report.session);
+        let subject = self.client.prefix().report(self.client.user(), &self.attach.topic, report.session);
         let payload = wire::pack(&report);
         self.last_report = Some(report);
         self.client.nats().publish(subject, payload).await.map_err(unavailable)

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use soapbox_protocol::wire::fetch::{self, Fetch};
 use soapbox_protocol::wire::frame::{Body, Entry};
-use soapbox_protocol::wire::{self, headers, line::Line, subjects};
+use soapbox_protocol::wire::{self, headers, line::Line};
 use soapbox_protocol::{Client, Name, broker::Format};
 use std::collections::{HashMap, hash_map};
 use std::{fmt, sync::OnceLock, time::SystemTime};
@@ -29,9 +29,19 @@ impl<'a> Message<'a> {
         self.entry.id
     }
 
-    /// Its place in the topic, from 1.
+    /// Its place in the topic, from 1. A test has none, and gives 0.
     pub fn sequence(&self) -> u64 {
-        self.entry.position.sequence
+        if self.is_test() { 0 } else { self.entry.position.sequence }
+    }
+
+    /// Whether it comes from `soapbox subscriber test`, and so is no news to act on.
+    pub fn is_test(&self) -> bool {
+        self.attribute(headers::TEST).is_some()
+    }
+
+    /// Whether it is a dead letter that is being sent again, after later messages.
+    pub fn is_redrive(&self) -> bool {
+        self.attribute(headers::REDRIVE).is_some()
     }
 
     /// Who published it.
@@ -55,7 +65,7 @@ impl<'a> Message<'a> {
             Body::Inline(body) => body.len() as u64,
             Body::AtBroker { size } => size,
             Body::AtProvider(announcement) => announcement.size,
-            Body::Skip => 0,
+            Body::Skip | Body::Refused(_) => 0,
         }
     }
 
@@ -92,8 +102,10 @@ impl<'a> Message<'a> {
 
     /// Fetches a body that only its provider has, so that no handler can acknowledge a message that is lost.
     pub(crate) async fn secure(&self) -> Result<(), Failure> {
-        if !matches!(self.entry.body, Body::AtProvider(_)) {
-            return Ok(());
+        match self.entry.body {
+            Body::AtProvider(_) => {}
+            Body::Refused(reason) => return Err(Failure::refuse(reason)),
+            _ => return Ok(()),
         }
         let failure = |error: Error| Failure { refused: !error.is_transient(), reason: error.message };
         let is_json = self.body().await.map_err(failure)?.trim_start().starts_with('{');
@@ -143,7 +155,7 @@ impl Fetcher {
             Body::AtProvider(announcement) => (entry.publisher, self.pull(entry, announcement.instance).await),
             _ => {
                 let request = wire::pack(&Fetch { sequence, id: entry.id, format: self.format });
-                let subject = subjects::fetch(self.client.user(), &self.topic);
+                let subject = self.client.prefix().fetch(self.client.user(), &self.topic);
                 ("the broker", self.client.request(subject, Default::default(), request).await)
             }
         };
@@ -157,12 +169,12 @@ impl Fetcher {
 
     async fn pull(&self, entry: &Entry<'_>, instance: u64) -> Result<Bytes, Error> {
         let (user, provider) = (self.client.user(), entry.publisher.parse::<Name>()?);
-        let subject = subjects::pull(user, &provider, &self.topic, instance);
+        let subject = self.client.prefix().pull(user, &provider, &self.topic, instance);
         let mut providers = self.providers.lock().await;
         let line = match providers.entry(provider) {
             hash_map::Entry::Occupied(line) => line.into_mut(),
             hash_map::Entry::Vacant(place) => {
-                let line = Line::open(self.client.nats(), &subjects::pull_reply(place.key(), user)).await?;
+                let line = Line::open(self.client.nats(), &self.client.prefix().pull_reply(place.key(), user)).await?;
                 place.insert(line)
             }
         };

@@ -54,6 +54,11 @@ impl Builder {
         self
     }
 
+    /// All the settings of the connection at once, with the installation's prefix and an operator's NATS credentials.
+    pub fn credentials(self, credentials: Credentials) -> Self {
+        Self { credentials, ..self }
+    }
+
     /// Connects to the NATS server at `url`, or to one of several given with commas.
     pub async fn connect(self, url: &str) -> Result<Subscriber, Error> {
         let client = Client::connect_with(url, self.user.parse()?, &self.credentials).await?;
@@ -62,16 +67,16 @@ impl Builder {
 
     /// Uses a NATS connection of your own. Under `--auth` its inbox prefix must be `_INBOX.USER`.
     pub async fn with_nats(self, nats: async_nats::Client) -> Result<Subscriber, Error> {
-        let client = Client::new(nats, self.user.parse()?);
+        let client = Client::new(nats, self.user.parse()?).with_prefix(self.credentials.prefix.clone());
         self.register(client).await
     }
 
     async fn register(self, client: Client) -> Result<Subscriber, Error> {
         let (topic, user) = (self.topic.parse::<Name>()?, client.user().clone());
         // Adding one that exists would replace the settings that an operator gave it.
-        match client.call(&ShowSubscriber::new(topic.clone(), user.clone())).await {
+        match client.insist(&ShowSubscriber::new(topic.clone(), user.clone())).await {
             Err(error) if error.code == ErrorCode::NotFound => {
-                client.call(&AddSubscriber::new(topic.clone(), user)).await?
+                client.insist(&AddSubscriber::new(topic.clone(), user)).await?
             }
             known => known?,
         };

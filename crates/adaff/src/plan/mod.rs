@@ -9,8 +9,9 @@ use crate::limits::{DEFAULT_RETRIES, MOST_RETRIES};
 use crate::process::Process;
 use crate::requirement::{Dependency, Mention, Requirement};
 use crate::source::{nearest, quoted, refusal};
-use soapbox_protocol::{Error, adaff::PlanFormat};
-use std::sync::Arc;
+use soapbox_protocol::adaff::{PlanFormat, Recovery};
+use soapbox_protocol::{Error, Name};
+use std::{collections::BTreeMap, sync::Arc};
 
 /// What a run follows.
 #[derive(Debug)]
@@ -85,6 +86,20 @@ impl Plan {
             PlanFormat::Mermaid => Ok(mermaid::write(self)),
             _ => Ok(text::write(self)),
         }
+    }
+
+    /// What is done when each activity fails.
+    pub(crate) fn recovery(&self) -> BTreeMap<Name, Recovery> {
+        let name = |place: &usize| self.process.activities()[*place].name.clone();
+        let describe = |(place, handling): (usize, &Handling)| {
+            let (cancels_everything, goes_on) = match self.consequence(place) {
+                Consequence::CancelEverything => (true, false),
+                Consequence::Cancel { needed, .. } => (false, needed.is_none()),
+            };
+            let cancels = handling.cancels.iter().map(name).collect();
+            (name(&place), Recovery::new(handling.retries, cancels, cancels_everything, goes_on))
+        };
+        self.handling.iter().enumerate().map(describe).collect()
     }
 
     /// This depends on the plan alone, never on how far a run has got, so the order of replies cannot change it.

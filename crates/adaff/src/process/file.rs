@@ -158,11 +158,13 @@ impl Reader {
 
     fn duration(&self, text: &Text) -> Result<Duration, Error> {
         let allowed = Duration::from_millis(1)..=LONGEST_WAIT;
-        humantime::parse_duration(text.get_ref()).ok().filter(|duration| allowed.contains(duration)).ok_or_else(|| {
-            let (written, longest) = (quoted(text.get_ref()), humantime::format_duration(LONGEST_WAIT));
-            let message = format!("{written} is not a duration from 1ms to {longest}: write it as 200ms, 5s or 2h");
-            self.lines.refuse(text.span().start, message)
-        })
+        soapbox_protocol::parse_duration(text.get_ref()).filter(|duration| allowed.contains(duration)).ok_or_else(
+            || {
+                let (written, longest) = (quoted(text.get_ref()), humantime::format_duration(LONGEST_WAIT));
+                let message = format!("{written} is not a duration from 1ms to {longest}: write it as 200ms, 5s or 2h");
+                self.lines.refuse(text.span().start, message)
+            },
+        )
     }
 
     fn groups(&self, groups: Option<Spanned<Vec<Name>>>) -> Result<Vec<Name>, Error> {

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use tokio::time::Instant;
 
 /// Where a node tells the others. One that misses it only pays for a timeout of its own.
-const SILENCE: &str = "soapbox.v1.silent";
+const SILENCE: &str = "silent";
 
 /// When each service, by group and name, last let a call time out.
 #[derive(Default)]
@@ -42,7 +42,7 @@ pub(super) fn choose(state: &State, task: &Name, groups: &[Name], tried: &[(Opti
 pub(super) async fn report_silence(state: &State, group: &Name, service: &Name) {
     state.silent.note((group.clone(), service.clone()));
     if let Ok(notice) = wire::to_json(&(group, service))
-        && let Err(cause) = state.platform.nats().publish(SILENCE, notice).await
+        && let Err(cause) = state.platform.nats().publish(state.platform.prefix().internal(SILENCE), notice).await
     {
         tracing::debug!(%cause, "other nodes have not heard of a silent service");
     }
@@ -50,7 +50,8 @@ pub(super) async fn report_silence(state: &State, group: &Name, service: &Name) 
 
 /// Subscribes, and gives back the work of listening.
 pub(super) async fn hear_of_silence(state: Arc<State>) -> Result<impl Future<Output = ()>, Error> {
-    let mut notices = state.platform.nats().subscribe(SILENCE).await.map_err(unavailable)?;
+    let mut notices =
+        state.platform.nats().subscribe(state.platform.prefix().internal(SILENCE)).await.map_err(unavailable)?;
     Ok(async move {
         while let Some(notice) = notices.next().await {
             if let Ok(service) = wire::from_json(&notice.payload) {

@@ -6,6 +6,7 @@ use super::{State, binder, calls, now, replay, runner};
 use crate::engine::{Action, Engine, Entry, Event, Millis};
 use crate::{limits, plan::Plan};
 use soapbox_protocol::adaff::{Run, RunStatus};
+use soapbox_protocol::broker::{self, EventKind};
 use soapbox_protocol::{Error, ErrorCode, Name};
 use std::collections::VecDeque;
 use std::{sync::Arc, time::Duration};
@@ -26,6 +27,7 @@ pub(super) enum Order {
 /// A run that is in no journal yet.
 pub(super) struct Begin {
     pub(super) heading: Heading,
+    pub(super) span: Option<soapbox_platform::Span>,
     pub(super) opening: Opening,
     pub(super) engine: Engine,
     pub(super) plan: Arc<Plan>,
@@ -48,6 +50,8 @@ struct Driver {
     heading: Heading,
     plan: Arc<Plan>,
     engine: Engine,
+    /// As of the last write.
+    status: RunStatus,
     place: Place,
     /// Applied, and not yet written.
     unwritten: Content,
@@ -56,6 +60,8 @@ struct Driver {
     calls: JoinSet<Entry>,
     /// When this run last made sure that the node's catalog was up to date.
     caught_up: Option<Instant>,
+    /// That of the whole run, on the node where it began.
+    _span: Option<soapbox_platform::Span>,
 }
 
 /// Drives a run until it needs this node no longer.
@@ -95,13 +101,26 @@ pub(super) async fn drive(
 impl Driver {
     fn new(state: Arc<State>, heading: Heading, plan: Arc<Plan>, engine: Engine, place: Place) -> Self {
         let (unwritten, actions, calls) = (Content::default(), VecDeque::new(), JoinSet::new());
-        Self { state, heading, plan, engine, place, unwritten, actions, calls, caught_up: None }
+        Self {
+            state,
+            heading,
+            plan,
+            status: engine.status(),
+            engine,
+            place,
+            unwritten,
+            actions,
+            calls,
+            caught_up: None,
+            _span: None,
+        }
     }
 
     async fn begin(state: Arc<State>, begin: Begin, orders: &mut UnboundedReceiver<Order>) -> End {
-        let Begin { heading, opening, engine, plan, stored } = begin;
+        let Begin { span, heading, opening, engine, plan, stored } = begin;
         let at = heading.started;
         let mut driver = Self::new(state, heading, plan, engine, Place::default());
+        driver._span = span;
         driver.unwritten.opening = Some(opening);
         driver.apply(Entry { at, event: Event::Started });
         match driver.commit().await {
@@ -148,7 +167,11 @@ impl Driver {
             if !matches!(self.commit().await, Ok(true)) {
                 return End::Astray;
             }
-            if self.engine.status() != RunStatus::Running {
+            let status = self.engine.status();
+            if std::mem::replace(&mut self.status, status) != status && status == RunStatus::Parked {
+                self.tell_of_parking();
+            }
+            if status != RunStatus::Running {
                 asking.append(&mut waiting);
             }
             for answer in asking.drain(..) {
@@ -201,6 +224,13 @@ impl Driver {
                 () = stopping.cancelled(), if !is_stopping => {}
             }
         }
+    }
+
+    fn tell_of_parking(&self) {
+        let (Heading { id, process, .. }, why) = (&self.heading, self.engine.reason().unwrap_or_default());
+        let mut event = broker::Event::now(EventKind::RunParked, format!("run {id} of {process} is parked: {why}"));
+        event.run = Some(id.clone());
+        self.state.platform.tell(event);
     }
 
     fn apply(&mut self, entry: Entry) {
@@ -324,15 +354,19 @@ impl Driver {
     }
 
     fn send(&mut self, action: Action) {
-        let state = Arc::clone(&self.state);
+        let (state, trace) = (Arc::clone(&self.state), self.heading.traceparent.clone());
         match action {
             Action::Call { request, patience } => self.calls.spawn(async move {
-                let outcome = state.providers.perform(&request.binding, &request.key, &request.input, patience).await;
+                let outcome = state
+                    .providers
+                    .perform(&request.binding, &request.key, &request.input, patience, trace.as_deref())
+                    .await;
                 Entry { at: now(), event: Event::Replied { call: request.call, outcome } }
             }),
             Action::Undo { request, undo, key, output, timeout } => self.calls.spawn(async move {
                 let undone = calls::Undone { key: &request.key, input: &request.input, output: &output };
-                let outcome = state.providers.undo(&request.binding, undo, &key, undone, timeout).await;
+                let outcome =
+                    state.providers.undo(&request.binding, undo, &key, undone, timeout, trace.as_deref()).await;
                 let error = calls::failure(outcome);
                 Entry { at: now(), event: Event::Undone { call: request.call, undo, error } }
             }),

@@ -32,14 +32,17 @@ pub(super) async fn rebind(state: Arc<State>, caller: Caller, request: Rebind) -
     Ok(Rebound::new(service.name, service.group))
 }
 
-pub(super) async fn retry(state: Arc<State>, _: Name, request: Retry) -> Result<Retried, Error> {
+pub(super) async fn retry(state: Arc<State>, caller: Caller, request: Retry) -> Result<Retried, Error> {
     if !handlers::retry(request.tries, request.max_retry.unwrap_or(limits::DEFAULT_RETRIES)) {
         return Ok(Retried::new(request.tries));
     }
     let service = registered(&state, request.group, &request.service).await?;
     let (key, timeout, began) =
         (request.key.unwrap_or_else(MessageId::unique), bounded(request.timeout), Instant::now());
-    let outcome = state.providers.perform(&calls::binding(service.clone()), &key, &request.input, timeout).await;
+    let outcome = state
+        .providers
+        .perform(&calls::binding(service.clone()), &key, &request.input, timeout, caller.traceparent.as_deref())
+        .await;
     if matches!(outcome, Outcome::Unknown(_)) && began.elapsed() >= timeout {
         binder::report_silence(&state, &service.group, &service.name).await;
     }
@@ -54,7 +57,7 @@ pub(super) async fn ignore(_: Arc<State>, _: Name, request: Ignore) -> Result<Ac
     Ok(activity)
 }
 
-pub(super) async fn compensate(state: Arc<State>, _: Name, request: Compensate) -> Result<Compensated, Error> {
+pub(super) async fn compensate(state: Arc<State>, caller: Caller, request: Compensate) -> Result<Compensated, Error> {
     let Compensate { service, status, group, key, input, output, timeout, .. } = request;
     let progress = match status {
         ActivityStatus::Pending => Progress::NotBegun,
@@ -76,7 +79,10 @@ pub(super) async fn compensate(state: Arc<State>, _: Name, request: Compensate) 
     // The same each time, so that a provider knows a repeat.
     let own_key: MessageId = format!("{}.{undo}", super::sha256(key.as_bytes())).parse()?;
     let undone = Undone { key: &key, input: &input, output: &output };
-    let call = called(state.providers.undo(&binding, undo, &own_key, undone, bounded(timeout)).await, own_key);
+    let call = called(
+        state.providers.undo(&binding, undo, &own_key, undone, bounded(timeout), caller.traceparent.as_deref()).await,
+        own_key,
+    );
     let mut compensated = Compensated::new(if call.outcome == CallOutcome::Succeeded { undone_status } else { status });
     (compensated.undo, compensated.call) = (Some(undo), Some(call));
     Ok(compensated)

@@ -97,6 +97,12 @@ impl Adaff {
         Ok(Self { state, service, chores, halt })
     }
 
+    /// Gives back what tells how many runs the node has in hand.
+    pub fn load(&self) -> impl Fn() -> usize + use<> {
+        let state = Arc::clone(&self.state);
+        move || state.runner.count_runs()
+    }
+
     /// Begins no more calls, gives those in flight ten seconds, and leaves its runs for another node.
     pub async fn stop(self) {
         let Self { state, service, mut chores, halt } = self;

@@ -50,7 +50,7 @@ pub(super) struct Processes {
 
 impl Processes {
     pub(super) async fn open(platform: &Platform) -> Result<Self, Error> {
-        let texts = Objects::named(platform, "soapbox_process_files_v1".to_owned());
+        let texts = Objects::named(platform, "process_files_v1");
         texts.create().await?;
         let (recent, parsed) = (Cache::new(limits::PROCESSES_CACHED), Cache::new(limits::PROCESSES_CACHED));
         Ok(Self { bucket: Bucket::open(platform).await?, texts, recent, parsed })
@@ -166,5 +166,7 @@ pub(super) async fn plan(state: Arc<State>, _: Name, request: PlanProcess) -> Re
     let edition = state.processes.edition(&request.name, request.version).await?;
     let process = state.processes.process(&edition.sha256).await?;
     let plan = Plan::new(process, &Requirement::from_value(request.requirement.as_ref())?, request.max_retry)?;
-    Ok(PlanDocument::new(request.format, plan.write(request.format)?))
+    let mut document = PlanDocument::new(request.format, plan.write(request.format)?);
+    document.recovery = plan.recovery();
+    Ok(document)
 }

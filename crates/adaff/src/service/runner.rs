@@ -76,10 +76,14 @@ impl Runner {
         {
             return unavailable("JetStream is unavailable, so no run can begin".to_owned());
         }
-        if lock(&self.runs).len() >= limits::RUNS_PER_NODE {
+        if self.count_runs() >= limits::RUNS_PER_NODE {
             return unavailable(format!("the node has {} runs in hand: try again", limits::RUNS_PER_NODE));
         }
         Ok(())
+    }
+
+    pub(super) fn count_runs(&self) -> usize {
+        lock(&self.runs).len()
     }
 
     /// Gives an order to a run, if it is driven here. Otherwise the order is dropped.

@@ -5,6 +5,8 @@ use super::journal::{Heading, Opening};
 use super::{State, calls, now, replay, runner, sha256};
 use crate::limits;
 use futures_util::{StreamExt, TryStreamExt, stream};
+use opentelemetry::{KeyValue, trace::SpanBuilder};
+use soapbox_platform::Span;
 use soapbox_platform::{Caller, Claim};
 use soapbox_protocol::adaff::{ListRuns, RemoveRun, Run, RunStatus, ShowRun, StartRun, WaitForRun};
 use soapbox_protocol::wire::{self, limits::PAGE_ITEMS, limits::PAGE_ITEMS_MOST};
@@ -18,14 +20,15 @@ pub(super) async fn is_own(state: Arc<State>, claim: Claim) -> Result<bool, Erro
     Ok(state.journal.head(&claim.about).await?.is_some_and(|head| head.heading.user == claim.user))
 }
 
-pub(super) async fn start(state: Arc<State>, user: Name, request: StartRun) -> Result<Run, Error> {
+pub(super) async fn start(state: Arc<State>, caller: Caller, request: StartRun) -> Result<Run, Error> {
+    let user = &caller.user;
     let wait = request.wait.unwrap_or_default();
     let deadline = Instant::now() + wait.min(limits::ANSWER_WAIT);
     calls::check_size(&request.input, state.message_bytes)
         .map_err(|why| Error::new(ErrorCode::TooLarge, format!("the input {why}")))?;
     let stem: Name = wire::unique_token().parse()?;
     let Some(key) = &request.idempotency_key else {
-        let run = begin(&state, &user, request, (stem.clone(), stem, None), deadline).await?;
+        let run = begin(&state, &caller, request, (stem.clone(), stem, None), deadline).await?;
         return run
             .ok_or_else(|| Error::new(ErrorCode::Unavailable, "the run may or may not have begun: see `run list`"));
     };
@@ -51,7 +54,7 @@ pub(super) async fn start(state: Arc<State>, user: Name, request: StartRun) -> R
             None => {}
         }
         let names = (id.clone(), stem.clone(), hash.clone());
-        match begin(&state, &user, request.clone(), names, deadline).await? {
+        match begin(&state, &caller, request.clone(), names, deadline).await? {
             Some(run) => return Ok(run),
             None => sleep(limits::OWNER_POLL).await,
         }
@@ -61,7 +64,7 @@ pub(super) async fn start(state: Arc<State>, user: Name, request: StartRun) -> R
 /// `None` if another request has begun a run of that id, or is about to.
 async fn begin(
     state: &Arc<State>,
-    user: &Name,
+    caller: &Caller,
     request: StartRun,
     (id, stem, hash): (Name, Name, Option<String>),
     deadline: Instant,
@@ -72,9 +75,14 @@ async fn begin(
     let (engine, plan) = replay::engine(state, &opening).await?;
     state.runner.admit().await?;
 
+    let span = state.platform.telemetry().span(caller.traceparent.as_deref(), None, || {
+        SpanBuilder::from_name(format!("run {process}"))
+            .with_attributes([KeyValue::new("soapbox.run.id", id.to_string())])
+    });
     let heading = Heading {
         id: id.clone(),
-        user: user.clone(),
+        user: caller.user.clone(),
+        traceparent: span.as_ref().map(Span::traceparent).or_else(|| caller.traceparent.clone()),
         process,
         version: edition.version,
         started: now(),
@@ -83,7 +91,7 @@ async fn begin(
     let ((stored, is_stored), (answer, answered)) = (oneshot::channel(), oneshot::channel());
     let waits = wait.is_some_and(|wait| !wait.is_zero());
     let order = if waits { Order::Await(answer) } else { Order::Describe(answer) };
-    runner::begin(state, Begin { heading, opening, engine, plan, stored }, order);
+    runner::begin(state, Begin { span, heading, opening, engine, plan, stored }, order);
     let Ok(stored) = is_stored.await else { return Ok(None) };
     stored?;
     let patience = if waits { deadline } else { Instant::now() + limits::OWNER_TIMEOUT };
@@ -129,19 +137,17 @@ pub(super) async fn show(state: Arc<State>, _: Name, request: ShowRun) -> Result
 /// A page looks at `limit` runs and keeps those that fit, so its cost is bounded whatever the filters.
 pub(super) async fn list(state: Arc<State>, caller: Caller, request: ListRuns) -> Result<Page<Run>, Error> {
     let not_ours = |_| Error::new(ErrorCode::BadRequest, "`after` must be the `next` of the page before");
-    let mut sequence = request.after.as_deref().map_or(Ok(0), str::parse::<u64>).map_err(not_ours)?;
-    let (mut heads, mut has_more) = (Vec::new(), true);
-    for _ in 0..request.limit.unwrap_or(PAGE_ITEMS).clamp(1, PAGE_ITEMS_MOST) {
-        let Some(head) = state.journal.head_after(sequence).await? else {
-            has_more = false;
-            break;
-        };
-        sequence = head.sequence;
+    let after = request.after.as_deref().map(str::parse::<u64>).transpose().map_err(not_ours)?;
+    let count = request.limit.unwrap_or(PAGE_ITEMS).clamp(1, PAGE_ITEMS_MOST);
+    let mut heads = match request.newest_first {
+        true => state.journal.heads_before(after, count).await?,
+        false => state.journal.heads_within(after.unwrap_or(0), u64::MAX, count).await?,
+    };
+    let next = heads.last().filter(|_| heads.len() == count).map(|head| head.sequence);
+    heads.retain(|head| {
         let may_see = caller.is_admin() || caller.user == head.heading.user;
-        if may_see && request.process.as_ref().is_none_or(|process| *process == head.heading.process) {
-            heads.push(head);
-        }
-    }
+        may_see && request.process.as_ref().is_none_or(|process| *process == head.heading.process)
+    });
     let journal = &state.journal;
     let summary = |head| async move {
         journal.covers(head).await.map(|covers| covers.head.heading.summary(covers.last().standing.clone()))
@@ -149,7 +155,7 @@ pub(super) async fn list(state: Arc<State>, caller: Caller, request: ListRuns) -
     let mut page = Page::of([], None, None);
     page.items = stream::iter(heads).map(summary).buffered(limits::READS_AT_ONCE).try_collect().await?;
     page.items.retain(|run: &Run| request.status.is_none_or(|status| status == run.status));
-    page.next = has_more.then(|| sequence.to_string().parse()).transpose()?;
+    page.next = next.map(|sequence| sequence.to_string().parse()).transpose()?;
     Ok(page)
 }
 

@@ -68,7 +68,8 @@ where
         wish.steering.event(&wish.id, &last.standing)?;
         let is_elsewhere = !last.standing.idle && last.runner != state.platform.node();
         let outcome = if is_elsewhere && state.runner.is_alive(&last.runner).await? {
-            let (nats, subject, body) = (state.platform.nats(), subject(&user, &last.runner), wire::to_json(&wish)?);
+            let (nats, subject, body) =
+                (state.platform.nats(), subject(&state, &user, &last.runner), wire::to_json(&wish)?);
             let reply = chunks::request(nats, subject, HeaderMap::new(), body, limits::OWNER_TIMEOUT).await;
             reply.and_then(|reply| wire::from_json(&reply))
         } else {
@@ -87,7 +88,7 @@ where
 /// Subscribes, and gives back the work of answering other nodes.
 pub(super) async fn listen(state: Arc<State>) -> Result<impl Future<Output = ()>, Error> {
     let nats = state.platform.nats().clone();
-    let requests = nats.subscribe(subject("*", state.platform.node())).await.map_err(chunks::unavailable)?;
+    let requests = nats.subscribe(subject(&state, "*", state.platform.node())).await.map_err(chunks::unavailable)?;
     Ok(requests.for_each_concurrent(limits::READS_AT_ONCE, move |request: Message| {
         let (state, nats) = (Arc::clone(&state), nats.clone());
         async move {
@@ -115,6 +116,6 @@ fn no_owner(id: &Name) -> Error {
 }
 
 /// The user stands where [`wire::subjects::sender`] looks.
-fn subject(user: &str, node: &str) -> String {
-    format!("soapbox.v1.runner.{user}.{node}")
+fn subject(state: &State, user: &str, node: &str) -> String {
+    state.platform.prefix().internal(format_args!("runner.{user}.{node}"))
 }

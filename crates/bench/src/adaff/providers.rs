@@ -9,7 +9,7 @@ use http_body_util::{BodyExt, Full};
 use hyper::{Request, Response, body::Incoming, header::CONTENT_TYPE, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use soapbox_protocol::registry::{CreateTask, RegisterService};
-use soapbox_protocol::wire::{headers, subjects};
+use soapbox_protocol::wire::headers;
 use tokio::{net::TcpListener, task::JoinSet};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -63,7 +63,7 @@ pub(super) fn service(name: &str, task: &str) -> Result<RegisterService> {
 
 /// Where one of those is called.
 pub(super) fn subject(service: &str, verb: &str) -> String {
-    subjects::call("admin", service, verb)
+    soapbox_protocol::Prefix::default().call("admin", service, verb)
 }
 
 /// Answers for all of them, on a connection of its own.

@@ -7,13 +7,14 @@ use super::tally::{Reader, Tally};
 use crate::site::Site;
 use crate::vehicles::Vehicles;
 use anyhow::{Result, anyhow};
-use async_nats::jetstream::consumer::{AckPolicy, pull};
+use async_nats::jetstream::consumer::pull::{self, MessagesErrorKind};
+use async_nats::jetstream::consumer::{AckPolicy, PullConsumer};
 use async_nats::jetstream::{self, Context, stream::Config};
 use futures_util::{StreamExt, TryStreamExt, future::BoxFuture, stream};
 use soapbox_protocol::wire;
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
@@ -25,6 +26,8 @@ const RECEIPTS: usize = 4_096;
 const PULL_MESSAGES: usize = 200;
 /// The same in bytes. With large messages the default is slower than this, as it has so much in flight.
 const PULL_BYTES: usize = 1_280 << 10;
+/// The wait before a consumer that did not answer is asked again.
+const PULL_AGAIN: Duration = Duration::from_millis(20);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Acks {
@@ -48,29 +51,43 @@ pub(super) struct JetStream {
 impl JetStream {
     pub(super) async fn open(site: &Site, vehicles: Arc<Vehicles>, subscribers: usize, acks: Acks) -> Result<Self> {
         let (name, bytes) = (format!("bench-{}", wire::unique_number()), vehicles.message(0).len());
-        let context = jetstream::new(async_nats::connect(&site.nats_url).await?);
-        context.create_stream(Config { name: name.clone(), ..Config::default() }).await?;
+        let context = jetstream::new(site.connect().await?);
+        context.create_stream(Config { name: name.clone(), num_replicas: site.replicas, ..Config::default() }).await?;
         let consume = async |index: usize| {
-            let context = jetstream::new(async_nats::connect(&site.nats_url).await?);
+            let context = jetstream::new(site.connect().await?);
             let ack_policy = if acks == Acks::Each { AckPolicy::Explicit } else { AckPolicy::All };
             let config = pull::Config { durable_name: Some(format!("s{index}")), ack_policy, ..Default::default() };
-            let consumer = context.get_stream(&name).await?.create_consumer(config).await?;
-            let batch = PULL_MESSAGES.min(PULL_BYTES.div_ceil(bytes));
-            anyhow::Ok(consumer.stream().max_messages_per_batch(batch).messages().await?)
+            anyhow::Ok(context.get_stream(&name).await?.create_consumer(config).await?)
         };
         let pulls: Vec<_> = stream::iter(0..subscribers).map(consume).buffered(SETUP_WIDTH).try_collect().await?;
         let (tally, confirmed, mut consumers) =
             (Tally::new(subscribers, bytes), Arc::new(Semaphore::new(0)), JoinSet::new());
-        for messages in pulls {
-            consumers.spawn(read(messages, tally.reader(), acks, Arc::clone(&confirmed)));
+        let batch = PULL_MESSAGES.min(PULL_BYTES.div_ceil(bytes));
+        for consumer in pulls {
+            consumers.spawn(read(consumer, batch, tally.reader(), acks, Arc::clone(&confirmed)));
         }
         Ok(Self { context, name, acks, vehicles, tally, confirmed, consumers })
     }
 }
 
-async fn read(mut messages: pull::Stream, mut reader: Reader, acks: Acks, confirmed: Arc<Semaphore>) -> Result<()> {
-    let mut count = 0_u64;
-    while let Some(message) = messages.try_next().await? {
+async fn read(
+    consumer: PullConsumer,
+    batch: usize,
+    mut reader: Reader,
+    acks: Acks,
+    confirmed: Arc<Semaphore>,
+) -> Result<()> {
+    let open = || consumer.stream().max_messages_per_batch(batch).messages();
+    let (mut messages, mut count) = (open().await?, 0_u64);
+    while let Some(message) = messages.next().await {
+        // In a cluster, a consumer is deaf until this server has heard of its leader. The library would go on waiting for
+        // the batch that nobody was asked for.
+        if message.as_ref().is_err_and(|cause| cause.kind() == MessagesErrorKind::NoResponders) {
+            tokio::time::sleep(PULL_AGAIN).await;
+            messages = open().await?;
+            continue;
+        }
+        let message = message?;
         count += 1;
         if reader.read(&message.payload) {
             message.double_ack().await.map_err(|cause| anyhow!(cause))?;

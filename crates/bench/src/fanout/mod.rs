@@ -4,6 +4,7 @@
 //! method in full.
 
 mod arm;
+pub mod backlog;
 mod chart;
 mod endpoints;
 mod jetstream;
@@ -128,7 +129,7 @@ pub async fn run(settings: &Settings, progress: Progress<'_>) -> Result<Report> 
     // An endpoint takes a listener and both ends of a connection.
     require_connections(loads.iter().map(|load| load.subscribers * 3).max().unwrap_or(CROWD.1))?;
     let site = Site::start(None).await?;
-    let mut report = Report { figures: BTreeMap::new(), cases: Vec::new(), latency_ms: None, machine: site.machine() };
+    let mut report = Report::on(&site);
     // First, while the node has done nothing else.
     if settings.wants("memory") && !settings.auth {
         progress("memory at 10,000 subscribers");
@@ -150,6 +151,14 @@ pub async fn run(settings: &Settings, progress: Progress<'_>) -> Result<Report> 
     Ok(report)
 }
 
+/// The first case alone, on a site that is running.
+pub(crate) async fn run_on(site: &Site, quick: bool) -> Result<Report> {
+    let load = Load { case: "replicated", ..LOADS[0] };
+    let mut report = Report::on(site);
+    report.compare(site, &load, &Settings { quick, ..Settings::default() }).await?;
+    Ok(report)
+}
+
 impl Load {
     async fn push(&self, site: &Site, vehicles: &Arc<Vehicles>) -> Result<Box<dyn Arm>> {
         Ok(Box::new(match self.peers[0].0 {
@@ -160,6 +169,10 @@ impl Load {
 }
 
 impl Report {
+    fn on(site: &Site) -> Self {
+        Self { figures: BTreeMap::new(), cases: Vec::new(), latency_ms: None, machine: site.machine() }
+    }
+
     async fn compare_guarded(&mut self, guarded: &Site, open: &Site, load: &Load, settings: &Settings) -> Result<()> {
         let vehicles = Arc::new(Vehicles::of_size(load.bytes));
         let mut arms = [load.push(guarded, &vehicles).await?, load.push(open, &vehicles).await?];

@@ -25,10 +25,12 @@ const RECEIPTS: usize = 4_096;
 pub(super) struct Push {
     name: &'static str,
     admin: Client,
-    topic: Name,
+    pub(super) topic: Name,
     provider: Provider,
     vehicles: Arc<Vehicles>,
     tally: Arc<Tally>,
+    /// Whether the topic has subscribers that are not in the tally, and will not keep up.
+    pub(super) has_laggards: bool,
     subscribers: JoinSet<Result<(), soapbox_protocol::Error>>,
     _endpoints: Option<Endpoints>,
 }
@@ -54,7 +56,7 @@ impl Push {
             push.subscribe_users(site, subscribers).await?;
             return Ok(push);
         }
-        let connect = stream::iter(0..connections).map(|_| async_nats::connect(&site.nats_url));
+        let connect = stream::iter(0..connections).map(|_| site.connect());
         let connections: Vec<_> = connect.buffered(SETUP_WIDTH).try_collect().await?;
         let topic = push.topic.clone();
         let subscribe = |index: usize| {
@@ -89,7 +91,7 @@ impl Push {
         let push = Self::open(site, vehicles, tally, Some(endpoints)).await?;
         for (index, address) in addresses.iter().enumerate() {
             let mut request = AddSubscriber::new(push.topic.clone(), format!("s{index}").parse()?);
-            request.url = Some(format!("http://{address}/"));
+            request.settings.url = Some(format!("http://{address}/"));
             site.admin.call(&request).await?;
         }
         Ok(push)
@@ -109,7 +111,30 @@ impl Push {
             (name, provider) = ("Soapbox with --auth", provider.token(site.add_user("operator").await?.reveal()));
         }
         let (admin, provider) = (site.admin.clone(), provider.connect(&site.nats_url).await?);
-        Ok(Self { name, admin, topic, provider, vehicles, tally, subscribers: JoinSet::new(), _endpoints: endpoints })
+        let subscribers = JoinSet::new();
+        Ok(Self {
+            name,
+            admin,
+            topic,
+            provider,
+            vehicles,
+            tally,
+            has_laggards: false,
+            subscribers,
+            _endpoints: endpoints,
+        })
+    }
+
+    /// Gives back the sequence of the last, once all are stored.
+    pub(super) async fn publish(&self, numbers: RangeInclusive<u64>) -> Result<u64> {
+        let mut receipts = VecDeque::new();
+        for number in numbers {
+            if let Some(oldest) = (receipts.len() == RECEIPTS).then(|| receipts.pop_front()).flatten() {
+                oldest.await?;
+            }
+            receipts.push_back(self.provider.send(self.vehicles.message(number)).await?);
+        }
+        Ok(try_join_all(receipts).await?.last().map_or(0, |receipt| receipt.sequence))
     }
 }
 
@@ -124,17 +149,10 @@ impl Arm for Push {
 
     fn deliver(&mut self, numbers: RangeInclusive<u64>) -> BoxFuture<'_, Result<()>> {
         Box::pin(async move {
-            let mut receipts = VecDeque::new();
-            for number in numbers {
-                if let Some(oldest) = (receipts.len() == RECEIPTS).then(|| receipts.pop_front()).flatten() {
-                    oldest.await?;
-                }
-                receipts.push_back(self.provider.send(self.vehicles.message(number)).await?);
-            }
-            let last = try_join_all(receipts).await?.last().map_or(0, |receipt| receipt.sequence);
+            let last = self.publish(numbers).await?;
             self.tally.finished().await?;
             // Answered once the cursors are stored, so the time includes the acknowledgements' way to the disk.
-            while self.admin.call(&GetSettled::new(self.topic.clone())).await?.sequence < last {}
+            while !self.has_laggards && self.admin.call(&GetSettled::new(self.topic.clone())).await?.sequence < last {}
             Ok(())
         })
     }

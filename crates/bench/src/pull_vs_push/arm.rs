@@ -34,7 +34,7 @@ pub(super) trait Publisher: Send + Sync {
 
 /// How subscribers learn of a message.
 pub(super) enum Route {
-    Broker(Topic),
+    Broker(Box<Topic>),
     Polls(Polling),
 }
 

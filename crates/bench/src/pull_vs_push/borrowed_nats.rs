@@ -4,7 +4,7 @@ use super::{Settings, topic};
 use anyhow::{Context, Result, ensure};
 use async_nats::jetstream;
 use futures_util::TryStreamExt;
-use soapbox_protocol::Client;
+use soapbox_protocol::{Client, broker::EVENTS_TOPIC};
 
 pub(super) struct BorrowedNats(jetstream::Context);
 
@@ -32,8 +32,9 @@ impl BorrowedNats {
     /// Removes what the benchmark's node has stored. That node must have ended.
     pub(super) async fn give_back(self) -> Result<()> {
         let mut streams = self.soapbox_streams().await?;
+        let is_ours = |name: &str| name.contains(topic::PREFIX) || name.contains(&format!("_{EVENTS_TOPIC}_"));
         // Somebody has made a topic of their own meanwhile, so the buckets are theirs too.
-        if streams.iter().any(|name| name.starts_with("soapbox_log_") && !name.contains(topic::PREFIX)) {
+        if streams.iter().any(|name| name.starts_with("soapbox_log_") && !is_ours(name)) {
             streams.retain(|name| name.contains(topic::PREFIX));
         }
         for name in streams {

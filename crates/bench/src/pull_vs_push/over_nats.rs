@@ -53,7 +53,7 @@ pub(super) async fn open(
         let (subscriber, ledger) = (builder.with_nats(nats).await?, Arc::clone(&parties.ledger));
         parties.network.spawn(async move { Ok(subscriber.run(Reader { index, ledger }).await?) });
     }
-    Ok(Route::Broker(topic))
+    Ok(Route::Broker(Box::new(topic)))
 }
 
 struct Sdk {

@@ -82,8 +82,8 @@ async fn open_topic(
     for (index, fetchers) in fetchers.into_iter().enumerate() {
         let endpoint = Arc::new(Endpoint { index, fetchers, ledger: Arc::clone(&parties.ledger) });
         let mut request = AddSubscriber::new(topic.name.clone(), Load::subscriber_name(index).parse()?);
-        request.url = Some(listen(&mut parties.network, endpoint).await?);
-        request.format = Some(if soap == SoapVersion::V12 { Format::Soap12 } else { Format::Soap11 });
+        request.settings.url = Some(listen(&mut parties.network, endpoint).await?);
+        request.settings.format = Some(if soap == SoapVersion::V12 { Format::Soap12 } else { Format::Soap11 });
         admin.call(&request).await?;
     }
     let gateway = parties.network.link_to(site.http_url.trim_start_matches("http://").to_owned()).await?;
@@ -94,7 +94,7 @@ async fn open_topic(
         gateway.headers.insert(AUTHORIZATION, format!("Basic {}", BASE64_STANDARD.encode(name + ":")).try_into()?);
         parties.publishers.push(Box::new(Poster { gateway, office, is_fetched }));
     }
-    Ok(Route::Broker(topic))
+    Ok(Route::Broker(Box::new(topic)))
 }
 
 /// Calls one SOAP service.

@@ -9,7 +9,7 @@ use futures_util::future::{BoxFuture, join_all};
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use soapbox_protocol::broker::Format;
 use soapbox_protocol::wire::frame::{self, Body, Entry, Span};
-use soapbox_protocol::wire::{self, Position, chunks};
+use soapbox_protocol::wire::{self, chunks};
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
@@ -134,30 +134,33 @@ pub(super) fn pack<'a>(
 ) -> Page {
     let (mut entries, mut through) = (Vec::new(), after);
     for (message, text) in messages {
-        let record = &message.record;
+        let mut entry = entry(message, text, shape, room);
         // Only a stand-in for lost messages can reach past the head.
-        let position = Position { sequence: message.sequence.min(head), ..message.position() };
-        let body = match (&record.content, text) {
-            (Content::Inline(xml), Some(text)) if shape.takes(xml.len()) && text.len() <= room / 2 => {
-                Body::Inline(text)
-            }
-            (Content::Inline(xml), _) => Body::AtBroker { size: xml.len() as u64 },
-            (Content::Object { size, .. }, _) => Body::AtBroker { size: *size },
-            (Content::Announced(announcement), _) => Body::AtProvider(*announcement),
-            (Content::Gone, _) => Body::Skip,
-        };
-        let attributes = record.attributes.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
-        let entry = Entry { position, id: &record.id, publisher: &record.publisher, attributes, body };
+        entry.position.sequence = message.sequence.min(head);
         let before = entries.len();
         entries = wire::pack_onto(entries, &entry);
         if before > 0 && entries.len() > limits::PAGE_BYTES.min(room / 2) {
             entries.truncate(before);
             break;
         }
-        through = position.sequence;
+        through = entry.position.sequence;
         if through == head {
             break;
         }
     }
     Page { span: Span { after, through }, bytes: frame::compress(&entries, audience >= limits::TIGHT_AUDIENCE) }
+}
+
+/// A message as a frame has it: with its body if that is at hand as `text`, is wanted, and takes half the room at most.
+pub(super) fn entry<'a>(message: &'a Logged, text: Option<&'a str>, shape: Shape, room: usize) -> Entry<'a> {
+    let record = &message.record;
+    let body = match (&record.content, text) {
+        (Content::Inline(xml), Some(text)) if shape.takes(xml.len()) && text.len() <= room / 2 => Body::Inline(text),
+        (Content::Inline(xml), _) => Body::AtBroker { size: xml.len() as u64 },
+        (Content::Object { size, .. }, _) => Body::AtBroker { size: *size },
+        (Content::Announced(announcement), _) => Body::AtProvider(*announcement),
+        (Content::Gone, _) => Body::Skip,
+    };
+    let attributes = record.attributes.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
+    Entry { position: message.position(), id: &record.id, publisher: &record.publisher, attributes, body }
 }

@@ -5,6 +5,10 @@
 //!
 //! One thing could mend such a chain halfway: a repeat of the very message that ends the stream. So a chain is sent only
 //! after an *anchor*, a message that the same provider is known to have added, and stops short of a repeat of that.
+//!
+//! A replicated log gets no chains, and so one message at a time from each provider. Each replica checks the
+//! expectation for itself, and one that has caught up from a snapshot does not know the last id. It would drop the rest
+//! of a chain that the others have stored, and number every later message differently, with no sign of it.
 
 use super::{Content, Log, Logged, Record, body_name};
 use crate::limits;
@@ -50,19 +54,24 @@ impl Log {
     ///
     /// `anchor` is the id of the last message that this provider added, if that is known, and is kept up to date.
     pub(crate) async fn append(&self, drafts: Vec<Draft>, anchor: &mut Option<String>) -> Result<Vec<Appended>, Error> {
+        self.try_append(drafts, anchor).await.inspect_err(|error| self.platform.note_refusal(error))
+    }
+
+    async fn try_append(&self, drafts: Vec<Draft>, anchor: &mut Option<String>) -> Result<Vec<Appended>, Error> {
         let mut receipts = vec![Appended::default(); drafts.len()];
         let mut waiting = VecDeque::with_capacity(drafts.len());
         for (index, draft) in drafts.into_iter().enumerate() {
             waiting.push_back(self.prepare(index, draft).await?);
         }
-        let _shared = if waiting.len() == 1 { Some(self.writer.read().await) } else { None };
-        let _alone = if waiting.len() > 1 { Some(self.writer.write().await) } else { None };
+        let may_chain = waiting.len() > 1 && !self.is_replicated().await?;
+        let _shared = if may_chain { None } else { Some(self.writer.read().await) };
+        let _alone = if may_chain { Some(self.writer.write().await) } else { None };
 
         let mut length = waiting.len();
         while !waiting.is_empty() {
             let before = waiting.len();
-            let mut fresh = Vec::with_capacity(length);
-            let is_safe = |message: &&Outgoing| anchor.as_ref().is_some_and(|id| *id != message.record.id);
+            let mut fresh = Vec::new();
+            let is_safe = |message: &&Outgoing| may_chain && anchor.as_ref().is_some_and(|id| *id != message.record.id);
             length = 1 + waiting.iter().take(length).skip(1).take_while(is_safe).count();
             let outcome = self.send_chain(&mut waiting, length, &mut receipts, &mut fresh).await;
             if let Some(last) = fresh.last() {
@@ -127,6 +136,9 @@ impl Log {
                     receipts[message.index] = Appended { sequence: answer.sequence, duplicate: answer.duplicate };
                     if !answer.duplicate {
                         fresh.push(Arc::new(Logged::new(answer.sequence, message.record)));
+                    } else if let Content::Object { name, .. } = &message.record.content {
+                        // This copy is not needed. If it stays, it is swept up later.
+                        let _ = self.objects.remove(name).await;
                     }
                 }
                 Err(cause) if cause.kind() == PublishErrorKind::WrongLastMessageId => again.push(message),

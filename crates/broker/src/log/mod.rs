@@ -9,19 +9,19 @@ mod read;
 mod record;
 mod tail;
 
-pub(crate) use append::Draft;
+pub(crate) use append::{Appended, Draft};
 pub(crate) use record::{Content, Logged, Record};
 pub(crate) use tail::Tail;
 
-use crate::{limits, lock};
+use crate::{limits, lock, room::Gauge};
 use async_nats::jetstream::stream::{Config, Stream};
-use futures_util::TryStreamExt;
-use soapbox_platform::{Objects, Platform, store_error, through_reloads};
+use soapbox_platform::{Objects, Platform, store_error, stream_info, stream_subjects, through_reloads};
 use soapbox_protocol::wire::{self, Time};
 use soapbox_protocol::{Error, Name};
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
-use tokio::sync::{RwLock, Semaphore};
+use tokio::sync::{OnceCell, RwLock, Semaphore};
+use tokio::time::Instant;
 
 /// The logs that this node has open, so that publishers and the owner meet at the same one.
 pub(crate) struct Logs {
@@ -38,7 +38,7 @@ impl Logs {
 
     /// A topic's log, whether or not it exists.
     pub(crate) async fn open(&self, topic: &Name, id: u64) -> Result<Arc<Log>, Error> {
-        let name = format!("soapbox_log_v1_{topic}_{id}");
+        let name = self.platform.prefix().store(format_args!("log_v1_{topic}_{id}"));
         let stream = self.platform.jetstream().get_stream_no_info(&name).await.map_err(store_error)?;
         let mut open = lock(&self.open);
         if let Some(log) = open.get(&id).and_then(Weak::upgrade) {
@@ -49,12 +49,15 @@ impl Logs {
             id,
             name,
             stream,
-            objects: Objects::named(&self.platform, format!("soapbox_files_v1_{topic}_{id}")),
+            objects: Objects::named(&self.platform, &format!("files_v1_{topic}_{id}")),
             appends: Arc::clone(&self.appends),
             writer: RwLock::new(()),
             reads: Semaphore::new(limits::READS_IN_FLIGHT),
+            is_replicated: OnceCell::new(),
+            replica_failed: Mutex::default(),
             in_use: Mutex::default(),
             tail: Mutex::default(),
+            gauge: Mutex::default(),
         });
         open.retain(|_, log| log.strong_count() > 0);
         open.insert(id, Arc::downgrade(&log));
@@ -73,9 +76,13 @@ pub(crate) struct Log {
     /// A batch takes this alone, because a message between two of its own would break its chain.
     writer: RwLock<()>,
     reads: Semaphore,
+    is_replicated: OnceCell<bool>,
+    /// When a read from any replica last went unanswered.
+    replica_failed: Mutex<Option<Instant>>,
     in_use: Mutex<in_use::InUse>,
     /// Alive while this node owns the topic.
     tail: Mutex<Weak<Tail>>,
+    pub(crate) gauge: Mutex<Gauge>,
 }
 
 /// What a log holds.
@@ -111,9 +118,15 @@ impl Log {
     }
 
     pub(crate) async fn extent(&self) -> Result<Extent, Error> {
-        let state = through_reloads(|| self.stream.get_info()).await.map_err(store_error)?.state;
+        let state = stream_info(&self.stream).await?.state;
         let (first, last) = (state.first_sequence.max(1), state.last_sequence);
         Ok(Extent { first, last, messages: state.messages, bytes: state.bytes })
+    }
+
+    /// The log may have been made by a node with other settings.
+    async fn is_replicated(&self) -> Result<bool, Error> {
+        let ask = async || Ok::<_, Error>(stream_info(&self.stream).await?.config.num_replicas > 1);
+        Ok(self.platform.replicas() > 1 || *self.is_replicated.get_or_try_init(ask).await?)
     }
 
     /// How many of its messages were taken although they broke the schema.
@@ -121,9 +134,15 @@ impl Log {
         Ok(self.count_by_place("invalid").await?.values().sum())
     }
 
-    /// Drops the messages up to and including `sequence`.
+    /// Drops the messages up to and including `sequence`, and their stored bodies.
     pub(crate) async fn purge(&self, sequence: u64) -> Result<(), Error> {
-        through_reloads(|| self.stream.purge().sequence(sequence + 1)).await.map(drop).map_err(store_error)
+        let before = self.count_by_place("*").await?;
+        through_reloads(|| self.stream.purge().sequence(sequence + 1)).await.map_err(store_error)?;
+        let after = self.count_by_place("*").await?;
+        for name in before.keys().filter(|name| body_time(name).is_some() && !after.contains_key(*name)) {
+            self.objects.remove(name).await?;
+        }
+        Ok(())
     }
 
     /// Drops every message and file, with no write to JetStream.
@@ -132,7 +151,7 @@ impl Log {
         self.objects.destroy().await
     }
 
-    /// Removes the stored bodies whose messages are purged, or were never appended.
+    /// Removes the stored bodies that a crash has left with no message.
     pub(crate) async fn remove_orphans(&self) -> Result<(), Error> {
         let settled = Time::now().minus(limits::ORPHAN_AGE);
         let wanted = self.count_by_place("*").await?;
@@ -142,21 +161,19 @@ impl Log {
 
     /// Where a node that does not own the topic tells the owner of new messages.
     pub(crate) fn notices(&self) -> String {
-        format!("soapbox.v1.appended.{}", self.id)
+        self.platform.prefix().internal(format_args!("appended.{}", self.id))
     }
 
     async fn count_by_place(&self, verdict: &str) -> Result<HashMap<String, u64>, Error> {
-        let filter = &self.subject(verdict, "*");
-        let list = || async move { self.stream.info_with_subjects(filter).await?.try_collect::<Vec<_>>().await };
         let mut counts = HashMap::new();
-        for (subject, count) in through_reloads(list).await.map_err(store_error)? {
+        for (subject, count) in stream_subjects(&self.stream, &self.subject(verdict, "*")).await? {
             *counts.entry(subject.rsplit('.').next().unwrap_or_default().to_owned()).or_default() += count as u64;
         }
         Ok(counts)
     }
 
     fn subject(&self, verdict: &str, place: &str) -> String {
-        format!("soapbox.v1.log.{}.{verdict}.{place}", self.id)
+        self.platform.prefix().internal(format_args!("log.{}.{verdict}.{place}", self.id))
     }
 
     fn tail(&self) -> Option<Arc<Tail>> {

@@ -5,10 +5,11 @@ use crate::{limits, lock};
 use async_nats::jetstream::message::StreamMessage;
 use async_nats::jetstream::stream::{DirectGetErrorKind, LastRawMessageErrorKind};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use soapbox_platform::{store_error, through_reloads};
+use soapbox_platform::{store_error, through_elections};
 use soapbox_protocol::wire::{self, Time};
 use soapbox_protocol::{Error, ErrorCode};
 use std::sync::Arc;
+use tokio::time::{Instant, timeout};
 
 impl Log {
     /// The next few messages after `after`, and at least one. `through` is later, and is known to have been stored.
@@ -70,9 +71,20 @@ impl Log {
     }
 
     async fn ask_any_replica(&self, sequence: u64) -> Result<Option<Arc<Logged>>, Error> {
-        match self.stream.direct_get(sequence).await {
+        if lock(&self.replica_failed).is_none_or(|at| at.elapsed() > limits::REPLICA_DISTRUST) {
+            match timeout(limits::REPLICA_TIMEOUT, self.stream.direct_get(sequence)).await {
+                Ok(Ok(message)) => return self.decode(&message).map(Some),
+                Ok(Err(cause)) if cause.kind() == DirectGetErrorKind::NotFound => return Ok(None),
+                _ => *lock(&self.replica_failed) = Some(Instant::now()),
+            }
+        }
+        self.leaders_copy(sequence).await
+    }
+
+    async fn leaders_copy(&self, sequence: u64) -> Result<Option<Arc<Logged>>, Error> {
+        match Box::pin(through_elections(|| self.stream.get_raw_message(sequence))).await {
             Ok(message) => self.decode(&message).map(Some),
-            Err(cause) if cause.kind() == DirectGetErrorKind::NotFound => Ok(None),
+            Err(cause) if cause.kind() == LastRawMessageErrorKind::NoMessageFound => Ok(None),
             Err(cause) => Err(store_error(cause)),
         }
     }
@@ -87,13 +99,12 @@ impl Log {
         if sequence < extent.first {
             return gone(extent.first - 1);
         }
-        match through_reloads(|| self.stream.get_raw_message(sequence)).await {
-            Ok(message) => self.decode(&message),
-            Err(cause) if cause.kind() == LastRawMessageErrorKind::NoMessageFound => {
+        match self.leaders_copy(sequence).await? {
+            Some(message) => Ok(message),
+            None => {
                 tracing::warn!(stream = self.name, sequence, "a message was deleted from the log, and is passed over");
                 gone(sequence)
             }
-            Err(cause) => Err(store_error(cause)),
         }
     }
 

@@ -1,8 +1,9 @@
 //! A message as it is stored, and as it is held in memory.
 
-use crate::{limits, render::Renderings};
+use crate::{delivery::Verdicts, limits, render::Renderings};
 use serde::{Deserialize, Serialize};
-use soapbox_protocol::wire::{Position, Time, batch::Announcement};
+use soapbox_platform::access::permissions::NODE_USER;
+use soapbox_protocol::wire::{self, Position, Time, batch::Announcement};
 
 /// The payload of a message in the log, in postcard. A later format may add variants to [`Content`] and fields after it.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -17,7 +18,7 @@ pub(crate) struct Record {
     pub(crate) content: Content,
 }
 
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Content {
     /// The body, as XML.
     Inline(String),
@@ -31,6 +32,18 @@ pub(crate) enum Content {
 }
 
 impl Record {
+    /// A message of the node's own: an event, a heartbeat or a test.
+    pub(crate) fn of_node(version: u32, body: String) -> Self {
+        let (id, publisher) = (wire::unique_token(), NODE_USER.to_owned());
+        Self { id, publisher, received: Time::now(), version, attributes: Vec::new(), content: Content::Inline(body) }
+    }
+
+    /// A copy of all but its content.
+    pub(crate) fn heading(&self) -> Self {
+        let (id, publisher, attributes) = (self.id.clone(), self.publisher.clone(), self.attributes.clone());
+        Self { id, publisher, attributes, content: Content::Gone, ..*self }
+    }
+
     pub(crate) fn attribute(&self, name: &str) -> Option<&str> {
         self.attributes.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
     }
@@ -52,11 +65,12 @@ pub(crate) struct Logged {
     pub(crate) sequence: u64,
     pub(crate) record: Record,
     pub(crate) renderings: Renderings,
+    pub(crate) verdicts: Verdicts,
 }
 
 impl Logged {
     pub(crate) fn new(sequence: u64, record: Record) -> Self {
-        Self { sequence, record, renderings: Renderings::default() }
+        Self { sequence, record, renderings: Renderings::default(), verdicts: Verdicts::default() }
     }
 
     pub(crate) fn position(&self) -> Position {
@@ -67,7 +81,6 @@ impl Logged {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use soapbox_protocol::wire;
 
     #[test]
     fn the_stored_bytes_stay_readable() {

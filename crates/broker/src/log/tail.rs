@@ -113,6 +113,10 @@ impl Tail {
         (!messages.is_empty()).then_some(messages)
     }
 
+    pub(crate) fn holds(&self, sequence: u64) -> bool {
+        self.message(sequence).is_some()
+    }
+
     pub(super) fn message(&self, sequence: u64) -> Option<Arc<Logged>> {
         lock(&self.held).following(sequence.checked_sub(1)?).next().cloned()
     }

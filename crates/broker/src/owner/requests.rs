@@ -6,15 +6,34 @@ use crate::{State, limits};
 use async_nats::{HeaderMap, Message, Subscriber};
 use bytes::Bytes;
 use futures_util::StreamExt;
-use soapbox_protocol::broker::{AddSubscriber, Attach, GetSettled, ListSubscribers, RemoveSubscriber, ShowSubscriber};
+use serde::{Deserialize, Serialize};
+use soapbox_protocol::broker::{
+    AddSubscriber, Attach, DiscardDeadLetters, GetActivity, GetSettled, ListAttempts, ListDeadLetters, ListSubscribers,
+    PauseSubscriber, RedriveDeadLetters, RemoveSubscriber, ReplayMessages, ResumeSubscriber, RetrySubscriber,
+    ShowDeadLetter, ShowSubscriber, SkipMessages, TestSubscriber, UpdateSubscriber,
+};
 use soapbox_protocol::wire::chunks::{self, unavailable};
 use soapbox_protocol::wire::{self, subjects};
-use soapbox_protocol::{Error, ErrorCode, Name, Operation};
+use soapbox_protocol::{Error, ErrorCode, Name, Operation, Right};
 use std::sync::Arc;
 use tokio::time::{Instant, sleep};
 
 pub(crate) trait ForOwner: Operation {
     fn topic(&self) -> &Name;
+}
+
+/// Asks for room for a publication in a topic that is at its limit. Only nodes send it.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct MakeRoom {
+    pub(crate) topic: Name,
+    pub(crate) bytes: u64,
+}
+
+impl Operation for MakeRoom {
+    type Reply = u64;
+    const SERVICE: &'static str = "broker";
+    const VERB: &'static str = "topic-make-room";
+    const RIGHT: Right = Right::Admin;
 }
 
 macro_rules! for_owner {
@@ -28,7 +47,7 @@ macro_rules! for_owner {
         async fn perform(owner: &Owner, request: &Message) -> Result<Bytes, Error> {
             let user = subjects::sender(&request.subject).parse()?;
             match request.subject.rsplit('.').next().unwrap_or_default() {
-                $($request::VERB => wire::to_json(&owner.$method(user, wire::from_json(&request.payload)?).await?),)*
+                $($request::VERB => wire::to_json(&Box::pin(owner.$method(user, wire::from_json(&request.payload)?)).await?),)*
                 verb => Err(Error::new(ErrorCode::BadRequest, format!("the topic's owner is too old for {verb}"))),
             }
         }
@@ -42,6 +61,20 @@ for_owner! {
     RemoveSubscriber => remove,
     Attach => attach,
     GetSettled => settled,
+    UpdateSubscriber => update,
+    PauseSubscriber => pause,
+    ResumeSubscriber => resume,
+    RetrySubscriber => retry,
+    SkipMessages => skip,
+    ReplayMessages => replay,
+    ListAttempts => attempts,
+    TestSubscriber => test,
+    ListDeadLetters => list_letters,
+    ShowDeadLetter => show_letter,
+    RedriveDeadLetters => redrive,
+    DiscardDeadLetters => discard,
+    GetActivity => activity,
+    MakeRoom => make_room,
 }
 
 /// Asks the owner, waiting for there to be one.
@@ -50,10 +83,12 @@ pub(crate) async fn forward<O: ForOwner>(state: Arc<State>, user: Name, request:
     if body.len() > chunks::size(nats) {
         return Err(Error::new(ErrorCode::TooLarge, format!("{}: the request has {} bytes", O::VERB, body.len())));
     }
+    let timeout =
+        limits::OWNER_TIMEOUT + if O::VERB == TestSubscriber::VERB { limits::TEST_TIMEOUT } else { Default::default() };
     loop {
         let topic = state.topics.recent(request.topic()).await?;
-        let subject = subject(&user, topic.record.id, O::VERB);
-        match chunks::request(nats, subject, HeaderMap::new(), body.clone(), limits::OWNER_TIMEOUT).await {
+        let subject = subject(&state, &user, topic.record.id, O::VERB);
+        match chunks::request(nats, subject, HeaderMap::new(), body.clone(), timeout).await {
             Err(error) if error.is_transient() && (Instant::now() > deadline || state.stopping.is_cancelled()) => {
                 let text = format!("no node is delivering {} just now. Try again, or see the node's log", topic.name);
                 return Err(Error::new(error.code, text));
@@ -65,7 +100,12 @@ pub(crate) async fn forward<O: ForOwner>(state: Arc<State>, user: Name, request:
 }
 
 pub(super) async fn listen(feed: &Feed) -> Result<Subscriber, Error> {
-    feed.state.platform.nats().subscribe(subject("*", feed.topic.record.id, "*")).await.map_err(unavailable)
+    feed.state
+        .platform
+        .nats()
+        .subscribe(subject(&feed.state, "*", feed.topic.record.id, "*"))
+        .await
+        .map_err(unavailable)
 }
 
 pub(super) async fn serve(owner: &Owner, requests: Subscriber) {
@@ -77,6 +117,6 @@ pub(super) async fn serve(owner: &Owner, requests: Subscriber) {
 }
 
 /// The user stands where [`subjects::sender`] looks.
-fn subject(user: &str, topic: u64, verb: &str) -> String {
-    format!("soapbox.v1.owner.{user}.{topic}.{verb}")
+fn subject(state: &State, user: &str, topic: u64, verb: &str) -> String {
+    state.platform.prefix().internal(format_args!("owner.{user}.{topic}.{verb}"))
 }

@@ -3,16 +3,16 @@
 //! Every write is a compare-and-set. After one that fails, for whatever reason, the books may differ from the roster,
 //! so the owner is deposed and the next one reads them afresh.
 
-use super::books::{Fence, Shelf, Subscription, key};
-use crate::delivery::{Cursor, Feed, Progress, Settings};
-use crate::limits;
+use super::books::{Apart, Fence, Shelf, Subscription, key};
+use super::helm::Helm;
+use crate::delivery::{Cursor, Feed, Post, Profile, Progress, Settings};
+use crate::{limits, lock};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use soapbox_platform::Revision;
 use soapbox_protocol::wire::{self, Position};
 use soapbox_protocol::{Error, ErrorCode, Name};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use tokio_util::task::AbortOnDropHandle;
 
 pub(super) struct Roster {
     feed: Arc<Feed>,
@@ -22,10 +22,12 @@ pub(super) struct Roster {
 }
 
 pub(super) struct Member {
-    pub(super) subscription: Subscription,
-    pub(super) cursor: Cursor,
-    /// What calls it, unless it takes frames.
-    pub(super) caller: Option<AbortOnDropHandle<()>>,
+    pub(super) post: Post,
+    /// Where its subscription began.
+    pub(super) start: Position,
+    pub(super) helm: Helm,
+    pub(super) told: super::watchman::Told,
+    shelf: usize,
     /// The sequence from which the next owner would go on.
     stored: u64,
 }
@@ -50,41 +52,81 @@ impl Roster {
         };
         let subscriptions = stream::iter(books.subscribers(topic).await?).map(read);
         let subscriptions: Vec<_> = subscriptions.buffered(limits::RECORDS_IN_FLIGHT).try_collect().await?;
-        let mut progress = BTreeMap::new();
+        let (mut progress, mut letters) = (BTreeMap::new(), feed.state.letters.index(topic).await?);
         for (name, subscription) in subscriptions.into_iter().flatten() {
             while roster.shelves.len() <= subscription.shelf {
                 progress.append(&mut roster.open_shelf().await?.0);
             }
             let progress = progress.remove(&subscription.id).unwrap_or_else(|| Progress::at(subscription.start));
-            roster.insert(name, subscription, progress);
+            let cursor = Cursor::new(progress, letters.remove(&subscription.id).unwrap_or_default());
+            roster.insert(name, subscription, cursor);
         }
+        // What a crash has left of subscribers that were being removed.
+        for subscription in letters.into_keys() {
+            feed.state.letters.erase(topic, Some(subscription)).await?;
+        }
+        roster.share_filters();
         Ok(roster)
     }
 
+    pub(super) fn member(&self, name: &Name) -> Result<&Member, Error> {
+        self.members.get(name).ok_or_else(|| {
+            let topic = &self.feed.topic.name;
+            Error::new(
+                ErrorCode::NotFound,
+                format!("{name} is not a subscriber of {topic}. See `soapbox subscriber list {topic}`"),
+            )
+        })
+    }
+
     /// Stores a subscriber's settings. A new one starts at `start`; one that exists keeps its place.
-    pub(super) async fn put(&mut self, name: &Name, settings: Settings, start: Position) -> Result<&mut Member, Error> {
+    pub(super) async fn put(&mut self, name: &Name, profile: Profile, start: Position) -> Result<&Member, Error> {
         let subscription = match self.members.get(name) {
-            Some(member) => Subscription { settings, ..member.subscription.clone() },
-            None => Subscription { id: wire::unique_number(), start, shelf: self.free_shelf().await?, settings },
+            Some(member) => {
+                Subscription { id: member.post.settings.id, start: member.start, shelf: member.shelf, profile }
+            }
+            None => Subscription { id: wire::unique_number(), start, shelf: self.free_shelf().await?, profile },
         };
-        let (bucket, key) = (&self.feed.state.books.subscriptions, key(self.feed.topic.record.id, name));
-        let revision = bucket.get(&key).await?.map_or(Revision::ABSENT, |(_, revision)| revision);
-        self.require(bucket.swap(&key, &subscription, revision).await)?;
+        let settings = Settings::new(name.clone(), subscription.id, subscription.profile.clone());
+        let (feed, key) = (Arc::clone(&self.feed), key(self.feed.topic.record.id, name));
+        let books = &feed.state.books;
+        if settings.is_apart() {
+            books.apart.put(&key, &Apart {}).await?;
+        }
+        let revision = books.subscriptions.get(&key).await?.map_or(Revision::ABSENT, |(_, revision)| revision);
+        self.require(books.subscriptions.swap(&key, &subscription, revision).await)?;
         self.confirm().await?;
-        let member = self.insert(name.clone(), subscription.clone(), Progress::at(start));
-        member.subscription = subscription;
-        Ok(member)
+        let old = self.members.get(name).map(|member| Arc::clone(&member.post.settings));
+        if !settings.is_apart() && old.as_ref().is_some_and(|old| old.is_apart()) {
+            self.require(books.apart.remove_all(&key).await.map(Some))?;
+        }
+        let has_other_filter = settings.filter != old.and_then(|old| old.filter.clone());
+        match self.members.get_mut(name) {
+            Some(member) => member.post.settings = Arc::new(settings),
+            None => self.insert(name.clone(), subscription, Cursor::new(Progress::at(start), BTreeSet::new())),
+        }
+        if has_other_filter {
+            self.share_filters();
+        }
+        self.member(name)
     }
 
     /// Forgets a subscriber. Its entry on the shelf goes when that is next written, and matches no other's id.
     pub(super) async fn remove(&mut self, name: &Name) -> Result<(), Error> {
-        let (bucket, key) = (&self.feed.state.books.subscriptions, key(self.feed.topic.record.id, name));
-        if let Some((_, revision)) = bucket.get(&key).await? {
-            self.require(bucket.remove(&key, revision).await.map(Some))?;
+        let (feed, topic) = (Arc::clone(&self.feed), self.feed.topic.record.id);
+        let (books, key) = (&feed.state.books, key(topic, name));
+        if let Some((_, revision)) = books.subscriptions.get(&key).await? {
+            self.require(books.subscriptions.remove(&key, revision).await.map(Some))?;
         }
         self.confirm().await?;
-        if let Some(member) = self.members.remove(name) {
-            self.shelves[member.subscription.shelf].members -= 1;
+        let Some(Member { post, shelf, .. }) = self.members.remove(name) else { return Ok(()) };
+        self.shelves[shelf].members -= 1;
+        if post.settings.is_apart() {
+            self.share_filters();
+            books.apart.remove_all(&key).await?;
+        }
+        if post.cursor.count_letters() > 0 {
+            feed.state.letters.erase(topic, Some(post.settings.id)).await?;
         }
         Ok(())
     }
@@ -92,13 +134,13 @@ impl Roster {
     /// Stores the cursors that have changed, and gives back the least that is stored.
     pub(super) async fn store_cursors(&mut self) -> Result<Option<u64>, Error> {
         self.require(Ok(Some(())))?;
-        let changed = self.members.values().filter(|member| member.cursor.take_change());
-        let mut shelves: BTreeMap<_, _> = changed.map(|member| (member.subscription.shelf, Shelf::default())).collect();
+        let changed = self.members.values().filter(|member| member.post.cursor.take_change());
+        let mut shelves: BTreeMap<_, _> = changed.map(|member| (member.shelf, Shelf::default())).collect();
         for member in self.members.values_mut() {
-            if let Some(shelf) = shelves.get_mut(&member.subscription.shelf) {
-                let progress = member.cursor.progress();
+            if let Some(shelf) = shelves.get_mut(&member.shelf) {
+                let progress = member.post.cursor.progress();
                 member.stored = progress.position.sequence;
-                shelf.0.insert(member.subscription.id, progress);
+                shelf.0.insert(member.post.settings.id, progress);
             }
         }
         let this = &*self;
@@ -114,9 +156,14 @@ impl Roster {
         Ok(self.members.values().map(|member| member.stored).min())
     }
 
-    /// Records that the log is about to be purged through `sequence`.
-    pub(super) async fn set_floor(&mut self, sequence: u64) -> Result<(), Error> {
-        self.fence.0.floor = sequence;
+    /// The last message that may have been purged.
+    pub(super) fn floor(&self) -> Position {
+        self.fence.0.floor
+    }
+
+    /// Records that the log is about to be purged through `floor`.
+    pub(super) async fn set_floor(&mut self, floor: Position) -> Result<(), Error> {
+        self.fence.0.floor = floor;
         self.confirm().await
     }
 
@@ -151,11 +198,17 @@ impl Roster {
         Ok(shelf)
     }
 
-    /// The member called `name`, made of the rest if there is none.
-    fn insert(&mut self, name: Name, subscription: Subscription, progress: Progress) -> &mut Member {
-        self.members.entry(name).or_insert_with(|| {
-            self.shelves[subscription.shelf].members += 1;
-            Member { subscription, stored: progress.position.sequence, cursor: Cursor::new(progress), caller: None }
-        })
+    fn insert(&mut self, name: Name, Subscription { id, start, shelf, profile }: Subscription, cursor: Cursor) {
+        self.shelves[shelf].members += 1;
+        let (stored, told) = (cursor.sequence(), cursor.read(super::watchman::Told::of));
+        let post =
+            Post { settings: Settings::new(name.clone(), id, profile).into(), cursor, instance: Default::default() };
+        self.members.insert(name, Member { post, start, helm: Helm::default(), told, shelf, stored });
+    }
+
+    fn share_filters(&self) {
+        let filters: BTreeSet<_> =
+            self.members.values().filter_map(|member| member.post.settings.filter.clone()).collect();
+        *lock(&self.feed.filters) = filters.into_iter().collect();
     }
 }

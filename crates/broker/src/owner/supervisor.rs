@@ -1,10 +1,10 @@
-//! Makes this node the owner of each topic that has none.
+//! Makes this node the owner of each topic that has none and is its share, and hands over those that no longer are.
 
 use super::{End, reign};
 use crate::topics::Topic;
 use crate::{State, limits};
 use futures_util::StreamExt;
-use soapbox_protocol::wire::{chunks::unavailable, subjects};
+use soapbox_protocol::wire::chunks::unavailable;
 use soapbox_protocol::{Error, Name};
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -14,16 +14,22 @@ use tokio::time::MissedTickBehavior;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-const NUDGES: &str = "soapbox.v1.nudge";
+const NUDGES: &str = "nudge";
 
-/// Tells every node that a topic has come or is going. A node that misses it finds out within seconds.
+/// Tells every node that a topic has come, is going or has no owner. A node that misses it finds out within seconds.
 pub(crate) async fn nudge(state: &State, topic: &Name) -> Result<(), Error> {
-    state.platform.nats().publish(NUDGES, topic.to_string().into()).await.map_err(unavailable)
+    state
+        .platform
+        .nats()
+        .publish(state.platform.prefix().internal(NUDGES), topic.to_string().into())
+        .await
+        .map_err(unavailable)
 }
 
 /// Starts the supervisor. It ends once the node is stopping and every owner has stopped.
 pub(crate) async fn supervise(state: Arc<State>) -> Result<AbortOnDropHandle<()>, Error> {
-    let mut nudges = state.platform.nats().subscribe(NUDGES).await.map_err(unavailable)?;
+    let mut nudges =
+        state.platform.nats().subscribe(state.platform.prefix().internal(NUDGES)).await.map_err(unavailable)?;
     let mut scans = tokio::time::interval(limits::SCAN_INTERVAL);
     scans.set_missed_tick_behavior(MissedTickBehavior::Delay);
     Ok(AbortOnDropHandle::new(tokio::spawn(async move {
@@ -82,32 +88,44 @@ impl Claims {
 }
 
 async fn own(state: Arc<State>, name: &Name, nudged: &Notify) -> Result<(), Error> {
-    let Some(mut lease) = state.books.leases.take(&format!("topic.{name}")).await? else { return Ok(()) };
+    let key = format!("topic.{name}");
+    let taken = state.stopping.run_until_cancelled(state.books.leases.take_share(&key)).await;
+    let Some(mut lease) = taken.transpose()?.flatten() else { return Ok(()) };
+    let (leaving, outranked) = (state.stopping.child_token(), lease.outranked());
     let work = async {
         while let Some(topic) = state.topics.read(name).await? {
             if topic.record.removing {
                 clear_away(&state, &topic).await?;
-            } else if let End::NodeStopping = reign(Arc::clone(&state), topic, nudged).await? {
+            } else if let End::Left = reign(Arc::clone(&state), topic, nudged, leaving.child_token()).await? {
                 break;
             }
         }
         Ok(())
     };
+    let hand_over = async {
+        outranked.await;
+        tracing::info!("handing over to another node");
+        leaving.cancel();
+        std::future::pending().await
+    };
     let outcome = tokio::select! {
         outcome = work => outcome,
         () = lease.keep() => Err(unavailable("the lease could not be renewed")),
+        () = hand_over => Ok(()),
     };
-    outcome.and(lease.release().await)
+    outcome.and(lease.release().await)?;
+    if leaving.is_cancelled() { nudge(&state, name).await } else { Ok(()) }
 }
 
 /// Each step can be taken again, and the record goes last.
 async fn clear_away(state: &State, topic: &Topic) -> Result<(), Error> {
     for user in state.books.subscribers(topic.record.id).await? {
         // An SDK answers by attaching, and so learns that the topic is gone.
-        let roll_call = subjects::roll_call(&user, &topic.name);
+        let roll_call = state.platform.prefix().roll_call(&user, &topic.name);
         state.platform.nats().publish(roll_call, Default::default()).await.map_err(unavailable)?;
     }
     state.books.erase(topic.record.id).await?;
+    state.letters.erase(topic.record.id, None).await?;
     topic.log.destroy().await?;
     state.topics.forget(topic).await?;
     tracing::info!("removed");

@@ -1,8 +1,8 @@
 //! What an owner does for the log itself: notices new messages, purges old ones, and recovers from a log that lost some.
 
 use super::{Owner, roster::Roster};
-use crate::limits;
 use crate::log::{Content, Log, Tail};
+use crate::{events, limits};
 use async_nats::Subscriber;
 use futures_util::StreamExt;
 use soapbox_protocol::wire::{self, Position, Time};
@@ -37,37 +37,36 @@ pub(super) async fn watch(owner: &Owner, nudged: &Notify) -> Result<(), Error> {
             return Err(Error::new(ErrorCode::Unavailable, format!("the log has gone back from {head} to {last}")));
         }
         feed.tail.learn(last);
-        if purged_at.elapsed() >= limits::PURGE_INTERVAL.min(topic.record.replay_window) {
-            purged_at = Instant::now();
-            if let Err(error) = purge(owner, topic.record.replay_window).await {
-                tracing::warn!(%error, "cannot purge the log");
+        // While JetStream itself is full, every topic gives up its replay window, but for the events that say so.
+        let window = match feed.state.platform.require_room() {
+            Ok(()) => topic.record.replay_window,
+            Err(_) if events::is_theirs(&topic.name) => topic.record.replay_window.min(limits::EVENTS_WHEN_FULL),
+            Err(_) => Duration::ZERO,
+        };
+        let tidy = async {
+            if purged_at.elapsed() >= limits::PURGE_INTERVAL.min(window) {
+                purged_at = Instant::now();
+                owner.purge_older_than(window).await?;
+                topic.log.remove_orphans().await?;
             }
+            owner.keep_within_limit(&topic).await
+        };
+        if let Err(error) = tidy.await {
+            tracing::warn!(%error, "cannot purge the log");
         }
     }
-}
-
-/// Drops the messages that every subscriber has and that are older than `window`.
-async fn purge(owner: &Owner, window: Duration) -> Result<(), Error> {
-    let log = &owner.feed.topic.log;
-    let extent = log.extent().await?;
-    let expired = log.last_received_by(Time::now().minus(window), extent).await?;
-    if expired >= extent.first {
-        let mut roster = owner.roster.lock().await;
-        let floor = roster.store_cursors().await?.map_or(expired, |least| least.min(expired));
-        if floor >= extent.first {
-            roster.set_floor(floor).await?;
-            log.purge(floor).await?;
-        }
-    }
-    log.remove_orphans().await
 }
 
 /// Moves back each cursor whose message the log has lost, as after a power cut, so that it passes over nothing that
 /// has been stored since at the same sequences.
-pub(super) async fn rewind_lost_cursors(log: &Log, roster: &Roster) -> Result<(), Error> {
+pub(super) async fn rewind_lost_cursors(log: &Log, roster: &mut Roster) -> Result<(), Error> {
+    let extent = log.extent().await?;
+    if roster.floor().sequence > extent.last {
+        roster.set_floor(Position { sequence: extent.first - 1, time: Time::default() }).await?;
+    }
     let mut verdicts = HashMap::new();
     for (name, member) in &roster.members {
-        let position = member.cursor.progress().position;
+        let position = member.post.cursor.progress().position;
         let key = (position.sequence, position.time);
         let verdict = match verdicts.get(&key) {
             Some(verdict) => *verdict,
@@ -77,7 +76,7 @@ pub(super) async fn rewind_lost_cursors(log: &Log, roster: &Roster) -> Result<()
         if let Some(earlier) = verdict {
             let (from, to) = (position.sequence, earlier.sequence);
             tracing::warn!(subscriber = %name, from, to, "the log has lost messages, so a cursor moves back");
-            member.cursor.rewind(earlier);
+            member.post.cursor.rewind(earlier);
         }
     }
     Ok(())

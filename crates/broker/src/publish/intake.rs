@@ -4,7 +4,7 @@ use crate::log::{self, Draft, Record};
 use crate::topics::Topic;
 use crate::{State, contracts, limits};
 use soapbox_contract::{Checked, Interface, Rejection};
-use soapbox_platform::Schemas;
+use soapbox_platform::{Schemas, Span};
 use soapbox_protocol::broker::{Mode, Validation};
 use soapbox_protocol::wire::batch::{Content, Item};
 use soapbox_protocol::wire::{Time, chunks, headers};
@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 /// All that is needed to check the messages of one request, on a worker.
 pub(super) struct Intake {
+    state: Arc<State>,
     topic: Arc<Topic>,
     interface: Interface,
     publisher: Name,
@@ -29,10 +30,17 @@ pub(super) struct Offer<'a> {
 pub(super) struct Accepted {
     pub(super) draft: Draft,
     pub(super) warnings: Vec<String>,
+    /// To be kept until it is stored.
+    pub(super) span: Option<Span>,
 }
 
 impl Intake {
-    pub(super) async fn new(state: &State, topic: Arc<Topic>, publisher: Name, received: Time) -> Result<Self, Error> {
+    pub(super) async fn new(
+        state: &Arc<State>,
+        topic: Arc<Topic>,
+        publisher: Name,
+        received: Time,
+    ) -> Result<Self, Error> {
         let interface = contracts::interface(state, &topic, &topic.record.edition.contract).await?;
         let header_bytes = limits::KEPT_HEADER_BYTES.min(chunks::size(state.platform.nats()) / 8);
         let mut keep_headers = topic.record.keep_headers.clone();
@@ -40,10 +48,26 @@ impl Intake {
             // It holds the publisher's token.
             keep_headers.retain(|name| name.rsplit('}').next() != Some("Security"));
         }
-        Ok(Self { topic, interface, publisher, received, keep_headers, header_bytes })
+        Ok(Self { state: Arc::clone(state), topic, interface, publisher, received, keep_headers, header_bytes })
     }
 
-    pub(super) fn check(&self, schemas: &mut Schemas, Offer { item, charset }: Offer<'_>) -> Result<Accepted, Error> {
+    pub(super) fn check(&self, schemas: &mut Schemas, offer: Offer<'_>) -> Result<Accepted, Error> {
+        let (meters, began) = (&self.state.meters, self.received.known().unwrap_or(std::time::UNIX_EPOCH));
+        let mut span = meters.send_span(&self.topic.name, offer.item.id, &offer.item.attributes, began);
+        let mut accepted = self.examine(schemas, offer).inspect_err(|error| {
+            meters.published(&self.topic.name, 1, Some(error.code));
+            span.iter_mut().for_each(|span| span.fail(error.code, &error.message));
+        })?;
+        if let Some(span) = span {
+            let attributes = &mut accepted.draft.record.attributes;
+            attributes.retain(|(name, _)| name != headers::TRACEPARENT);
+            attributes.push((headers::TRACEPARENT.to_owned(), span.traceparent()));
+            accepted.span = Some(span);
+        }
+        Ok(accepted)
+    }
+
+    fn examine(&self, schemas: &mut Schemas, Offer { item, charset }: Offer<'_>) -> Result<Accepted, Error> {
         item.id.parse::<MessageId>()?;
         let context = [headers::TRACEPARENT, headers::TRACESTATE].into_iter().filter_map(|wanted| {
             let (name, value) = item.attributes.iter().find(|(name, _)| *name == wanted)?;
@@ -72,7 +96,7 @@ impl Intake {
         };
         let (id, publisher, version) = (item.id.to_owned(), self.publisher.to_string(), self.topic.record.version);
         let record = Record { id, publisher, received: self.received, version, attributes, content };
-        Ok(Accepted { draft: Draft { record, valid: warnings.is_empty() }, warnings })
+        Ok(Accepted { draft: Draft { record, valid: warnings.is_empty() }, warnings, span: None })
     }
 
     fn read(&self, schemas: &mut Schemas, bytes: &[u8], charset: Option<&str>) -> Result<Checked, Error> {

@@ -10,6 +10,8 @@ struct Lane {
     turn: u64,
     /// That of the first batch that has failed. Those before it may still be stored.
     failed: u64,
+    /// The batches that are here and not yet answered.
+    in_hand: Vec<u64>,
     /// The id of the last message that the lane added to the log.
     anchor: Option<String>,
 }
@@ -30,13 +32,21 @@ impl Lanes {
     pub(super) fn join(&self, user: &Name, head: &BatchHead) -> Result<Place, Error> {
         let open = || {
             if head.number == 0 {
-                Ok(watch::Sender::new(Lane { turn: 0, failed: u64::MAX, anchor: None }))
+                Ok(watch::Sender::new(Lane { turn: 0, failed: u64::MAX, in_hand: Vec::new(), anchor: None }))
             } else {
                 Err(())
             }
         };
         let lane = self.0.get_or_insert_with(&(user.clone(), head.lane), open).map_err(|()| stopped())?;
+        lane.send_modify(|lane| lane.in_hand.push(head.number));
         Ok(Place { lane, number: head.number })
+    }
+
+    /// Succeeds while a batch is in hand.
+    pub(super) fn probe(&self, user: &Name, head: &BatchHead) -> Result<(), Error> {
+        let lane = self.0.get(&(user.clone(), head.lane));
+        let lost = || Error::new(ErrorCode::Unavailable, "a batch, or the answer to it, was lost on the way");
+        lane.filter(|lane| lane.borrow().in_hand.contains(&head.number)).map(drop).ok_or_else(lost)
     }
 }
 
@@ -58,9 +68,12 @@ impl Place {
 
 impl Drop for Place {
     fn drop(&mut self) {
-        if self.lane.borrow().turn <= self.number {
-            self.lane.send_modify(|lane| lane.failed = lane.failed.min(self.number));
-        }
+        self.lane.send_modify(|lane| {
+            lane.in_hand.retain(|number| *number != self.number);
+            if lane.turn <= self.number {
+                lane.failed = lane.failed.min(self.number);
+            }
+        });
     }
 }
 
@@ -81,6 +94,8 @@ mod tests {
         assert!(join(8, 1).is_err(), "only batch 0 opens a lane");
 
         drop(third);
+        let is_in_hand = |number| lanes.probe(&user, &BatchHead { lane: 7, number }).is_ok();
+        assert_eq!([1, 2, 4].map(is_in_hand), [true, false, false]);
         assert_eq!(fourth.wait_for_turn().await, Err(stopped()));
         assert_eq!(second.wait_for_turn().now_or_never(), None);
         assert_eq!(first.wait_for_turn().await, Ok(None));

@@ -1,11 +1,13 @@
 //! Topics: their records, and each node's short-lived copy of them.
 
+mod changes;
 mod operations;
 pub(crate) mod publishers;
 mod record;
 mod terms;
 
-pub(crate) use operations::{create, document, list, remove, show, update};
+pub(crate) use changes::{create, make, remove, update};
+pub(crate) use operations::{document, list, sample, show};
 pub(crate) use record::{Edition, TopicRecord};
 
 use crate::log::{Log, Logs};
@@ -24,6 +26,14 @@ pub(crate) struct Topic {
     revision: Revision,
     /// Taken before the read, so that every write answered before it is in the record.
     read_at: Instant,
+}
+
+impl Topic {
+    /// The room that its messages take.
+    pub(crate) async fn size(&self) -> Result<u64, Error> {
+        let (extent, objects) = tokio::try_join!(self.log.extent(), self.log.objects().bytes())?;
+        Ok(extent.bytes + objects.saturating_sub(self.record.contract_bytes))
+    }
 }
 
 pub(crate) struct Topics {

@@ -1,7 +1,7 @@
 //! Who may publish to a topic.
 
 use super::{Topic, TopicRecord, outlast_copies};
-use crate::{State, limits};
+use crate::{State, events, limits};
 use soapbox_protocol::broker::{AddPublisher, ListPublishers, Publisher, RemovePublisher, Removed, ShowPublisher};
 use soapbox_protocol::{Error, ErrorCode, Name, Page};
 use std::sync::Arc;
@@ -19,6 +19,7 @@ pub(crate) async fn admit(state: &State, topic: &Name, user: &Name) -> Result<Ar
 }
 
 pub(crate) async fn add(state: Arc<State>, _: Name, request: AddPublisher) -> Result<Publisher, Error> {
+    events::spare(&request.topic, "have publishers")?;
     let insert = |record: &mut TopicRecord| {
         if record.publishers.insert(request.name.clone()) && record.publishers.len() > limits::PUBLISHERS {
             return Err(Error::new(ErrorCode::Conflict, format!("a topic takes {} publishers", limits::PUBLISHERS)));

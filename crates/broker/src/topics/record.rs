@@ -25,6 +25,9 @@ pub(crate) struct TopicRecord {
     /// Whether the reply is the user's, and so outlives an update.
     pub(crate) reply_given: bool,
     pub(crate) replay_window: Duration,
+    pub(crate) max_size: Option<u64>,
+    /// The room that its contracts take in its object store.
+    pub(crate) contract_bytes: u64,
     pub(crate) warnings: Vec<String>,
     pub(crate) publishers: BTreeSet<Name>,
     /// To callers it is gone. Its owner clears it away, or the next one does after a crash.
@@ -44,6 +47,8 @@ pub(crate) struct Edition {
     pub(crate) operation: String,
     pub(crate) action: String,
     pub(crate) soap: SoapVersion,
+    /// Whether its binding asks for WS-Addressing.
+    pub(crate) addressing: bool,
 }
 
 impl TopicRecord {

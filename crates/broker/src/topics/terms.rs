@@ -49,6 +49,7 @@ impl Proposal {
             operation: interface.name().to_owned(),
             action: interface.action().to_owned(),
             soap: interface.soap_version(),
+            addressing: interface.operation().addressing,
         };
         Ok(Terms { upload, edition, reply, warnings, interface })
     }
@@ -106,4 +107,13 @@ pub(super) fn check_header_names(names: &[String]) -> Result<(), Error> {
         return Err(Error::new(ErrorCode::BadRequest, text));
     }
     Ok(())
+}
+
+pub(super) fn check_size(max_size: Option<u64>) -> Result<(), Error> {
+    match max_size {
+        Some(..limits::TOPIC_LEAST_BYTES) => {
+            Err(Error::new(ErrorCode::BadRequest, "--max-size must be at least 1 MiB"))
+        }
+        _ => Ok(()),
+    }
 }

@@ -98,7 +98,8 @@ fn invite(out: Output, Urls { http, nats }: &Urls, folder: &Path) -> Outcome {
         format!("{soapbox} tail tsunami"),
     ];
     commands.iter().try_for_each(|command| out.line(format!("  {command}")))?;
-    out.line("")
+    out.line("")?;
+    out.line(format!("Or see it all in the console: {http}/"))
 }
 
 /// `word` as a shell must be given it.

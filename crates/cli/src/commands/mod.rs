@@ -3,16 +3,22 @@
 //! A module has a type `Args` that derives `clap::Args`, whose doc comment is the command's help, with a method
 //! `async fn run(self, out: Output) -> Outcome`.
 
+mod apply;
+mod backup;
 mod bench;
+mod completions;
 mod contract;
+mod dead_letter;
 mod demo;
 mod group;
 mod process;
 mod publish;
 mod publisher;
+mod restore;
 mod run;
 mod serve;
 mod service;
+mod status;
 mod subscriber;
 mod tail;
 mod task;
@@ -40,9 +46,12 @@ macro_rules! commands {
 commands! {
     Demo: demo,
     Serve: serve,
+    Status: status,
     Topic: topic,
     Publisher: publisher,
     Subscriber: subscriber,
+    DeadLetter: dead_letter,
+    Apply: apply,
     Publish: publish,
     Tail: tail,
     Process: process,
@@ -52,10 +61,17 @@ commands! {
     Contract: contract,
     Task: task,
     Service: service,
+    Backup: backup,
+    Restore: restore,
     Bench: bench,
+    Completions: completions,
 }
 
 impl Command {
+    pub(crate) fn logs_json(&self) -> bool {
+        matches!(self, Self::Serve(serve) if serve.log_format == serve::LogFormat::Json)
+    }
+
     /// How much of the log to show.
     pub(crate) fn log_level(&self) -> Level {
         match self {

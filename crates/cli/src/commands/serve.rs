@@ -2,13 +2,18 @@ use crate::{failure::Outcome, limits, output::Output, signals, units};
 use ipnet::IpNet;
 use soapbox_contract::Limits;
 use soapbox_node::{Nats, Node, PublicUrl, RunSettings, Security, Settings, TlsFiles};
-use soapbox_protocol::{Name, Token};
+use soapbox_protocol::{Name, Prefix, Token};
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::{path::PathBuf, pin::pin, time::Duration};
 
 /// Run a node, until SIGTERM or Ctrl-C
+///
+/// A flag overrides its environment variable, and that overrides the --config file.
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
+    /// A TOML file whose keys are these flags
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
     /// Where the embedded NATS server keeps all state
     #[arg(long, value_name = "DIR", default_value = "soapbox-data")]
     data_dir: PathBuf,
@@ -18,6 +23,9 @@ pub(crate) struct Args {
     /// Where the embedded NATS server listens: on loopback, unless with --auth
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:4222", value_parser = address)]
     nats_listen: SocketAddr,
+    /// Have the embedded server write each message to the disk before it answers, so that a power cut loses none
+    #[arg(long)]
+    sync_always: bool,
     /// Use this NATS server, or several with commas, and start none. It needs JetStream
     #[arg(long, value_name = "URL", conflicts_with = "nats_listen")]
     nats_url: Option<String>,
@@ -42,8 +50,42 @@ pub(crate) struct Args {
     /// The most activities that a process may have [default: 1000]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     max_activities: Option<u16>,
+    /// How to write the log, which goes to standard error
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    pub(super) log_format: LogFormat,
     #[command(flatten)]
     access: Access,
+    #[command(flatten)]
+    operator: OperatorsNats,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
+pub(super) enum LogFormat {
+    Text,
+    Json,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "With --nats-url")]
+pub(super) struct OperatorsNats {
+    /// What this installation's subjects and streams begin with, so that several can share NATS
+    #[arg(long, value_name = "NAME", default_value_t)]
+    pub(super) prefix: Prefix,
+    /// The JetStream domain that is to keep the state
+    #[arg(long, value_name = "NAME", requires = "nats_url")]
+    pub(super) nats_domain: Option<Name>,
+    /// Require TLS of NATS, and trust the authorities in this PEM file
+    #[arg(long, value_name = "FILE")]
+    tls_ca: Option<PathBuf>,
+    /// A NATS credentials file to sign in with
+    #[arg(long, value_name = "FILE")]
+    nats_creds: Option<PathBuf>,
+    /// A client certificate to show to NATS, in PEM
+    #[arg(long, value_name = "FILE", requires = "nats_key")]
+    nats_cert: Option<PathBuf>,
+    /// Its private key
+    #[arg(long, value_name = "FILE", requires = "nats_cert")]
+    nats_key: Option<PathBuf>,
 }
 
 #[derive(Debug, clap::Args)]
@@ -58,9 +100,6 @@ struct Access {
     /// The certificate's private key, in PEM
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
-    /// Require TLS of the server at --nats-url, and trust the authorities in this PEM file
-    #[arg(long, value_name = "FILE", requires = "nats_url")]
-    tls_ca: Option<PathBuf>,
     /// The URL by which callers know HTTP, if they come through a proxy. Served WSDLs name it
     #[arg(long, value_name = "URL")]
     public_url: Option<PublicUrl>,
@@ -69,21 +108,36 @@ struct Access {
     allow_network: Vec<IpNet>,
 }
 
+impl OperatorsNats {
+    /// How a node gets into that NATS.
+    pub(super) fn security(&self) -> Security {
+        Security {
+            node_password: secret("SOAPBOX_NODE_PASSWORD"),
+            nats_ca: self.tls_ca.clone(),
+            nats_creds: self.nats_creds.clone(),
+            nats_identity: self.nats_cert.clone().zip(self.nats_key.clone()),
+            ..Security::default()
+        }
+    }
+}
+
 impl Access {
-    fn security(&self) -> Security {
-        // Not flags, as every user of a machine can read a long-running command's line.
-        let secret = |name| std::env::var(name).ok().filter(|text| !text.is_empty()).as_deref().map(Token::from);
+    fn security(&self, nats: &OperatorsNats) -> Security {
         let tls = self.tls_cert.clone().zip(self.tls_key.clone());
         Security {
             auth: self.auth,
             first_token: secret("SOAPBOX_TOKEN"),
-            node_password: secret("SOAPBOX_NODE_PASSWORD"),
             tls: tls.map(|(certificate, key)| TlsFiles { certificate, key }),
-            nats_ca: self.tls_ca.clone(),
             public_url: self.public_url.clone(),
             allowed_networks: self.allow_network.clone(),
+            ..nats.security()
         }
     }
+}
+
+/// Not flags, as every user of a machine can read a long-running command's line.
+fn secret(variable: &str) -> Option<Token> {
+    std::env::var(variable).ok().filter(|text| !text.is_empty()).as_deref().map(Token::from)
 }
 
 impl Args {
@@ -136,7 +190,10 @@ impl Args {
             attachment_bytes: self.max_attachment_size,
             site: self.site.clone(),
             shape: Default::default(),
-            security: self.access.security(),
+            security: self.access.security(&self.operator),
+            sync_always: self.sync_always,
+            prefix: self.operator.prefix.clone(),
+            domain: self.operator.nats_domain.clone(),
         }
     }
 }

@@ -1,13 +1,21 @@
-use super::publisher::Member;
-use crate::{connection::Connection, failure::Outcome, limits, output::Output, units};
-use soapbox_protocol::Name;
-use soapbox_protocol::broker::{
-    AddSubscriber, Format, ListSubscribers, RemoveSubscriber, ShowSubscriber, Subscriber, Target,
-};
-use soapbox_protocol::wire::{clipped, subjects};
-use std::time::Duration;
+mod settings;
+mod show;
 
-/// Say who is called with a topic's messages, and see how far each has come
+pub(super) use settings::Flags;
+pub(super) use show::{attempts, table};
+
+use super::publisher::Member;
+use crate::failure::{Failure, Outcome};
+use crate::{connection::Connection, input, limits, output::Output};
+use soapbox_protocol::broker::{
+    AddSubscriber, ListAttempts, ListSubscribers, PauseSubscriber, RemoveSubscriber, ReplayMessages, ResumeSubscriber,
+    RetrySubscriber, ShowSubscriber, SkipMessages, Start, Subscriber, SubscriberSettings, TestSubscriber,
+    UpdateSubscriber, Verdict,
+};
+use soapbox_protocol::{Client, Name};
+use std::path::PathBuf;
+
+/// Say who is called with a topic's messages, see how far each has come, and steer them
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     #[command(subcommand)]
@@ -21,113 +29,146 @@ enum Verb {
     /// Add a subscriber, which gets every message from now on. Adding it again replaces its settings and keeps its place
     ///
     /// With --url it is called over HTTP; with only --format, by plain NATS requests; with neither, through the SDK.
-    Add(Subscription),
+    Add {
+        #[command(flatten)]
+        member: Member,
+        /// Where a new subscriber starts: `beginning`, a sequence, a time in UTC, or a duration ago
+        #[arg(long, value_name = "PLACE")]
+        from: Option<Start>,
+        #[command(flatten)]
+        flags: Box<Flags>,
+    },
+    /// Change some of a subscriber's settings, such as its URL. It keeps the others, and its place
+    Update {
+        #[command(flatten)]
+        member: Member,
+        /// Settings to take away, such as filter,rate
+        #[arg(long, value_name = "NAME", value_delimiter = ',')]
+        clear: Vec<String>,
+        #[command(flatten)]
+        flags: Box<Flags>,
+    },
     /// List a topic's subscribers
     List {
         /// The topic
         topic: Name,
     },
-    /// Show a subscriber's settings, counts and last error
+    /// Show a subscriber's settings and counts, and what holds it up
     Show(Member),
-    /// Remove a subscriber, and forget what it was owed
+    /// List its recent calls, the newest first
+    Attempts(Member),
+    /// Call it once with a sample that is marked as a test, and show the exchange
+    Test {
+        #[command(flatten)]
+        member: Member,
+        /// The message to send instead
+        file: Option<PathBuf>,
+    },
+    /// Stop calling it, and keep its backlog
+    Pause(Member),
+    /// Call it again after a pause
+    Resume(Member),
+    /// End the wait before its next try
+    RetryNow(Member),
+    /// Pass over the message that it is at
+    Skip {
+        #[command(flatten)]
+        member: Member,
+        /// Pass over every pending message up to and including this one
+        #[arg(long, value_name = "SEQUENCE")]
+        through: Option<u64>,
+    },
+    /// Send it messages again
+    Replay {
+        #[command(flatten)]
+        member: Member,
+        /// The first of them: `beginning`, a sequence, a time in UTC such as 2026-03-11T05:46:00Z, or a duration ago
+        #[arg(long, value_name = "PLACE")]
+        from: Start,
+    },
+    /// Remove a subscriber, and forget what it was owed and its dead letters
     Remove(Member),
-}
-
-#[derive(Debug, clap::Args)]
-struct Subscription {
-    #[command(flatten)]
-    member: Member,
-    /// Where to POST each message
-    #[arg(long)]
-    url: Option<String>,
-    /// The form of its messages. With --url, the contract's SOAP version by default
-    #[arg(long, value_name = "soap11|soap12|xml|json")]
-    format: Option<Format>,
-    /// How long a call may take [default: 15s]
-    #[arg(long, value_name = "DURATION", value_parser = units::parse_duration)]
-    timeout: Option<Duration>,
-    /// The first wait after a failure, which then doubles [default: 1s]
-    #[arg(long, value_name = "DURATION", value_parser = units::parse_duration)]
-    retry_delay: Option<Duration>,
-    /// Send its messages with gzip
-    #[arg(long, requires = "url")]
-    gzip: bool,
-    /// For the SDK: above this size send a notice, and the body only if the handler asks
-    #[arg(long, value_name = "SIZE", value_parser = units::parse_size, conflicts_with_all = ["url", "format"])]
-    pull_above: Option<u64>,
 }
 
 impl Args {
     pub(crate) async fn run(self, out: Output) -> Outcome {
         let client = self.connection.client().await?;
-        match self.verb {
-            Verb::Add(subscription) => out.result(&client.call(&subscription.request()).await?, |added| {
-                out.line(format!("{} subscribes to {}: {}", added.name, added.topic, called(added)))
-            }),
-            Verb::List { topic } => out.result(&client.list(ListSubscribers::new(topic)).await?, |all| table(out, all)),
+        let steered = match self.verb {
+            Verb::Add { member, from, flags } => {
+                let mut request = AddSubscriber::new(member.topic, member.user);
+                (request.from, request.keep_old_secret, request.settings) =
+                    (from, flags.keep_old_secret, flags.settings()?);
+                let added = client.call(&request).await?;
+                if from.is_some() && added.changed != ["subscriber"] {
+                    out.warn(format!(
+                        "{} was a subscriber already, and keeps its place: use `subscriber replay`",
+                        added.name
+                    ));
+                }
+                return changed(out, &client, &added);
+            }
+            Verb::Update { member, clear, flags } => {
+                let mut request = UpdateSubscriber::new(member.topic, member.user);
+                // Two settings are named in the plural, although their flags give one item each.
+                let field = |name: String| if ["header", "namespace"].contains(&&*name) { name + "s" } else { name };
+                request.clear = clear.into_iter().map(field).collect();
+                (request.keep_old_secret, request.settings) = (flags.keep_old_secret, flags.settings()?);
+                if request.clear.is_empty()
+                    && request.keep_old_secret.is_none()
+                    && request.settings == SubscriberSettings::default()
+                {
+                    return Err(Failure::usage(
+                        "there is nothing to change: give a setting such as --url, or --clear one",
+                    ));
+                }
+                return changed(out, &client, &client.call(&request).await?);
+            }
+            Verb::List { topic } => {
+                return out.result(&client.list(ListSubscribers::new(topic)).await?, |all| table(out, all));
+            }
             Verb::Show(Member { topic, user }) => {
-                out.result(&client.call(&ShowSubscriber::new(topic, user)).await?, |subscriber| show(out, subscriber))
+                return out.result(&client.call(&ShowSubscriber::new(topic, user)).await?, |it| {
+                    show::subscriber(out, client.prefix(), it)
+                });
+            }
+            Verb::Attempts(Member { topic, user }) => {
+                return out
+                    .result(&client.call(&ListAttempts::new(topic, user)).await?.items, |all| attempts(out, all));
+            }
+            Verb::Test { member, file } => {
+                let mut request = TestSubscriber::new(member.topic, member.user);
+                request.message = file.map(|file| input::read_text(&file, limits::SETTING_FILE_BYTES)).transpose()?;
+                let exchange = client.call(&request).await?;
+                out.result(&exchange, |it| show::exchange(out, it))?;
+                return if exchange.attempt.verdict == Verdict::Acknowledged { Ok(()) } else { Err(Failure::Reported) };
             }
             Verb::Remove(Member { topic, user }) => {
                 let removed = client.call(&RemoveSubscriber::new(topic.clone(), user)).await?;
-                out.result(&removed, |_| out.line(format!("{} no longer subscribes to {topic}", removed.name)))
+                return out.result(&removed, |_| out.line(format!("{} no longer subscribes to {topic}", removed.name)));
             }
+            Verb::Pause(Member { topic, user }) => client.call(&PauseSubscriber::new(topic, user)).await?,
+            Verb::Resume(Member { topic, user }) => client.call(&ResumeSubscriber::new(topic, user)).await?,
+            Verb::RetryNow(Member { topic, user }) => client.call(&RetrySubscriber::new(topic, user)).await?,
+            Verb::Replay { member, from } => client.call(&ReplayMessages::new(member.topic, member.user, from)).await?,
+            Verb::Skip { member, through } => {
+                let mut request = SkipMessages::new(member.topic, member.user);
+                request.through = through;
+                client.call(&request).await?
+            }
+        };
+        out.result(&steered, |it| {
+            out.line(format!("{} is at message {}, with {} pending: {}", it.name, it.cursor, it.pending, it.status))
+        })
+    }
+}
+
+fn changed(out: Output, client: &Client, subscriber: &Subscriber) -> Outcome {
+    out.result(subscriber, |it| {
+        it.warnings.iter().for_each(|warning| out.warn(warning));
+        out.line(format!("{} subscribes to {}: {}", it.name, it.topic, show::called(client.prefix(), it)))?;
+        match it.changed.is_empty() || it.changed == ["subscriber"] {
+            true => Ok(()),
+            false => out.line(format!("changed: {}", it.changed.join(", ").replace('_', "-"))),
         }
-    }
-}
-
-impl Subscription {
-    fn request(self) -> AddSubscriber {
-        let mut request = AddSubscriber::new(self.member.topic, self.member.user);
-        request.url = self.url;
-        request.format = self.format;
-        request.timeout = self.timeout;
-        request.retry_delay = self.retry_delay;
-        request.gzip = self.gzip;
-        request.pull_above = self.pull_above;
-        request
-    }
-}
-
-fn called(subscriber: &Subscriber) -> String {
-    let format = subscriber.format.map(|format| format.to_string()).unwrap_or_default();
-    match (&subscriber.url, subscriber.target) {
-        (Some(url), _) => format!("{format}{} to {url}", if subscriber.gzip { " with gzip" } else { "" }),
-        (None, Target::Nats) => format!("{format} to {}", subjects::push(&subscriber.name, &subscriber.topic)),
-        (None, _) => "through the subscriber SDK".to_owned(),
-    }
-}
-
-/// An error that a subscriber has recovered from is left to `show`.
-pub(super) fn table(out: Output, subscribers: &[Subscriber]) -> Outcome {
-    let rows = subscribers.iter().map(|subscriber| {
-        let trouble = subscriber.last_error.clone().filter(|_| subscriber.failures > 0);
-        [
-            subscriber.name.to_string(),
-            subscriber.target.to_string(),
-            subscriber.format.map_or_else(|| "-".to_owned(), |format| format.to_string()),
-            subscriber.acknowledged.to_string(),
-            subscriber.pending.to_string(),
-            trouble.map_or_else(|| "ok".to_owned(), |why| format!("failing: {}", clipped(why, limits::CELL_BYTES))),
-        ]
-    });
-    out.table(["name", "target", "format", "acknowledged", "pending", "state"], rows)
-}
-
-fn show(out: Output, subscriber: &Subscriber) -> Outcome {
-    out.fields([
-        ("name", subscriber.name.to_string()),
-        ("topic", subscriber.topic.to_string()),
-        ("called", called(subscriber)),
-        ("pull above", subscriber.pull_above.map(units::size).unwrap_or_default()),
-        ("timeout", units::duration(subscriber.timeout)),
-        ("retry delay", units::duration(subscriber.retry_delay)),
-        ("cursor", subscriber.cursor.to_string()),
-        ("acknowledged", subscriber.acknowledged.to_string()),
-        ("pending", subscriber.pending.to_string()),
-        ("last acknowledged", subscriber.last_acknowledged_at.map(units::time).unwrap_or_default()),
-        ("failures in a row", subscriber.failures.to_string()),
-        ("last error", subscriber.last_error.clone().unwrap_or_default()),
-        ("last error at", subscriber.last_error_at.map(units::time).unwrap_or_default()),
-    ])
+    })
 }

@@ -1,6 +1,5 @@
 use crate::failure::{Failure, Outcome};
 use crate::{connection::Connection, contract_args::ContractArgs, input, limits, output::Output, units};
-use soapbox_contract::Bundle;
 use soapbox_protocol::Name;
 use soapbox_protocol::broker::{CreateTopic, ListTopics, Mode, RemoveTopic, ShowTopic, Topic, UpdateTopic, Validation};
 use std::{path::PathBuf, time::Duration};
@@ -25,7 +24,7 @@ enum Verb {
         mode: Mode,
     },
     /// Make a new version of a topic. What you leave out stays as it is
-    #[command(mut_arg("wsdl", |wsdl| wsdl.required_unless_present(clap::builder::Resettable::Reset)))]
+    #[command(mut_arg("wsdl", optional))]
     Update {
         #[command(flatten)]
         definition: Definition,
@@ -37,7 +36,11 @@ enum Verb {
         force: bool,
     },
     /// List the topics
-    List,
+    List {
+        /// With the built-in topic of events
+        #[arg(long)]
+        all: bool,
+    },
     /// Show a topic's settings and counts
     Show {
         /// The topic
@@ -51,7 +54,7 @@ enum Verb {
 }
 
 #[derive(Debug, clap::Args)]
-struct Definition {
+pub(super) struct Definition {
     /// The topic: 1-64 of A-Z, a-z, 0-9, _ and -
     topic: Name,
     #[command(flatten)]
@@ -68,6 +71,9 @@ struct Definition {
     /// How long to keep a message once every subscriber has it [new topic: 24h]
     #[arg(long, value_name = "DURATION", value_parser = units::parse_duration)]
     replay_window: Option<Duration>,
+    /// The most room that its messages may take, from 1MiB; 0 for no limit but the disk [new topic: 0]
+    #[arg(long, value_name = "SIZE", value_parser = units::parse_size)]
+    max_size: Option<u64>,
 }
 
 impl Args {
@@ -75,12 +81,24 @@ impl Args {
         let client = self.connection.client().await?;
         match self.verb {
             Verb::Create { definition, mode } => {
-                changed(out, "created", &client.call(&definition.create(mode)?).await?)
+                changed(out, "created", &client.call(&creation(definition.update(false)?, mode)).await?)
             }
             Verb::Update { definition, keep_no_headers, force } => {
-                changed(out, "updated", &client.call(&definition.update(keep_no_headers, force)?).await?)
+                let mut request = definition.update(keep_no_headers)?;
+                if serde_json::json!(request) == serde_json::json!({"name": request.name}) {
+                    return Err(Failure::usage(
+                        "there is nothing to change: name a WSDL, or give a setting such as --validate",
+                    ));
+                }
+                request.force = force;
+                let topic = client.call(&request).await?;
+                changed(out, if topic.changed.is_empty() { "nothing differs in" } else { "updated" }, &topic)
             }
-            Verb::List => out.result(&client.list(ListTopics::new()).await?, |topics| table(out, topics)),
+            Verb::List { all } => {
+                let mut request = ListTopics::new();
+                request.all = all;
+                out.result(&client.list(request).await?, |topics| table(out, topics))
+            }
             Verb::Show { topic } => out.result(&client.call(&ShowTopic::new(topic)).await?, |topic| show(out, topic)),
             Verb::Remove { topic } => {
                 let removed = client.call(&RemoveTopic::new(topic)).await?;
@@ -91,47 +109,34 @@ impl Args {
 }
 
 impl Definition {
-    fn create(self, mode: Mode) -> Outcome<CreateTopic> {
-        let mut request = CreateTopic::new(self.topic.clone(), to_json(self.contract.bundle()?));
-        request.reply = self.reply()?;
-        request.operation = self.contract.options.operation;
-        request.validate = self.validate.unwrap_or_default();
-        request.mode = mode;
-        request.keep_headers = self.keep_headers;
-        request.replay_window = self.replay_window;
-        Ok(request)
-    }
-
-    fn update(self, keep_no_headers: bool, force: bool) -> Outcome<UpdateTopic> {
-        let mut request = UpdateTopic::new(self.topic.clone());
-        request.contract = self.contract.bundle_if_named()?.map(to_json);
-        request.reply = self.reply()?;
-        request.operation = self.contract.options.operation;
-        request.validate = self.validate;
+    /// The settings that were given, with the files that they name.
+    pub(super) fn update(self, keep_no_headers: bool) -> Outcome<UpdateTopic> {
+        let mut request = UpdateTopic::new(self.topic);
+        request.contract = self.contract.bundle_if_named()?.map(|bundle| serde_json::json!(bundle));
+        request.reply = self.reply.map(|file| input::read_text(&file, limits::MESSAGE_BYTES_MOST)).transpose()?;
         request.keep_headers = (keep_no_headers || !self.keep_headers.is_empty()).then_some(self.keep_headers);
-        request.replay_window = self.replay_window;
-        request.force = force;
-        match request {
-            UpdateTopic {
-                contract: None,
-                operation: None,
-                validate: None,
-                keep_headers: None,
-                reply: None,
-                replay_window: None,
-                ..
-            } => Err(Failure::usage("there is nothing to change: name a WSDL, or give a setting such as --validate")),
-            request => Ok(request),
-        }
-    }
-
-    fn reply(&self) -> Outcome<Option<String>> {
-        self.reply.as_deref().map(|file| input::read_text(file, limits::MESSAGE_BYTES_MOST)).transpose()
+        (request.operation, request.validate) = (self.contract.options.operation, self.validate);
+        (request.replay_window, request.max_size) = (self.replay_window, self.max_size);
+        Ok(request)
     }
 }
 
-fn to_json(bundle: Bundle) -> serde_json::Value {
-    serde_json::json!(bundle)
+/// The request for a new topic with the `given` settings.
+pub(super) fn creation(given: UpdateTopic, mode: Mode) -> CreateTopic {
+    let mut request = CreateTopic::new(given.name, given.contract.unwrap_or_default());
+    (request.operation, request.reply, request.mode) = (given.operation, given.reply, mode);
+    (request.validate, request.keep_headers) =
+        (given.validate.unwrap_or_default(), given.keep_headers.unwrap_or_default());
+    (request.replay_window, request.max_size) = (given.replay_window, given.max_size.filter(|bytes| *bytes > 0));
+    request
+}
+
+pub(super) fn contract_is_optional(command: clap::Command) -> clap::Command {
+    command.mut_arg("wsdl", optional)
+}
+
+fn optional(arg: clap::Arg) -> clap::Arg {
+    arg.required_unless_present(clap::builder::Resettable::Reset)
 }
 
 fn changed(out: Output, verb: &str, topic: &Topic) -> Outcome {
@@ -174,6 +179,7 @@ fn show(out: Output, topic: &Topic) -> Outcome {
         ("messages", topic.messages.to_string()),
         ("invalid messages", topic.invalid.to_string()),
         ("size", units::size(topic.bytes)),
+        ("max size", topic.max_size.map(units::size).unwrap_or_default()),
         ("last sequence", topic.last_sequence.to_string()),
     ];
     out.fields(fields.into_iter().chain(topic.warnings.iter().map(|warning| ("warning", warning.clone()))))

@@ -3,6 +3,7 @@
 pub(crate) mod encoding;
 pub(crate) mod envelope;
 mod fault;
+mod multipart;
 mod security;
 
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
@@ -11,7 +12,8 @@ use xmlparser::{Token, Tokenizer};
 
 pub use self::envelope::Message;
 pub use self::fault::{Blame, certain_fault_reason, fault_reason};
-pub use self::security::username_token;
+pub use self::multipart::{MimePart, root_part};
+pub use self::security::{Password, security_header, username_token};
 use crate::text::decode;
 
 /// What cannot stand inside a quoted header value, beside everything that is not ASCII.
@@ -85,6 +87,17 @@ impl std::fmt::Display for SoapVersion {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(if *self == Self::V11 { "1.1" } else { "1.2" })
     }
+}
+
+/// The WS-Addressing header blocks of a call.
+pub fn addressing_headers(to: &str, action: &str, message_id: &str) -> String {
+    let mut blocks = String::new();
+    for (name, value) in [("To", to), ("Action", action), ("MessageID", message_id)] {
+        blocks.extend(["<", name, r#" xmlns="http://www.w3.org/2005/08/addressing">"#]);
+        crate::xml::escape(value, false, &mut blocks);
+        blocks.extend(["</", name, ">"]);
+    }
+    blocks
 }
 
 fn quoted(action: &str) -> String {

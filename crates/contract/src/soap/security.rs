@@ -3,9 +3,41 @@
 use super::{SoapVersion, beginning};
 use crate::error::Rejection;
 use crate::limits::{CONTRACT_DEPTH, MESSAGE_BREADTH, SECURITY_BYTES};
-use crate::xml::{Event, Reader};
+use crate::xml::{Event, Reader, escape};
 
 const WSSE: &str = "http://docs.oasis-open.org/wss/2004/01/oasis-200401-wss-wssecurity-secext-1.0.xsd";
+
+const PROFILE: &str = "http://docs.oasis-open.org/wss/2004/01/oasis-200401-wss";
+
+/// How a UsernameToken proves its user.
+#[derive(Clone, Copy)]
+pub enum Password<'a> {
+    /// With the password itself.
+    Text(&'a str),
+    /// With the SHA-1 of the nonce, the time and the password, in base64.
+    Digest(&'a str),
+}
+
+/// A `Security` header block with a UsernameToken. `nonce` is in base64, and `created` is an `xs:dateTime`.
+pub fn security_header(user: &str, password: Password<'_>, nonce: &str, created: &str) -> String {
+    let (kind, password) = match password {
+        Password::Text(text) => ("PasswordText", text),
+        Password::Digest(digest) => ("PasswordDigest", digest),
+    };
+    let [user, password, nonce, created] = [user, password, nonce, created].map(|text| {
+        let mut escaped = String::new();
+        escape(text, false, &mut escaped);
+        escaped
+    });
+    format!(
+        "<wsse:Security xmlns:wsse=\"{WSSE}\" soap:mustUnderstand=\"1\"><wsse:UsernameToken>\
+         <wsse:Username>{user}</wsse:Username>\
+         <wsse:Password Type=\"{PROFILE}-username-token-profile-1.0#{kind}\">{password}</wsse:Password>\
+         <wsse:Nonce EncodingType=\"{PROFILE}-soap-message-security-1.0#Base64Binary\">{nonce}</wsse:Nonce>\
+         <Created xmlns=\"{PROFILE}-wssecurity-utility-1.0.xsd\">{created}</Created>\
+         </wsse:UsernameToken></wsse:Security>"
+    )
+}
 
 /// The name and the password in an envelope's first UsernameToken, if it has one. The Body is not read.
 pub fn username_token(message: &[u8]) -> Result<Option<(String, String)>, Rejection> {

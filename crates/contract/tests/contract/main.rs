@@ -14,3 +14,4 @@ mod typed;
 mod validation;
 mod words;
 mod wsdl;
+mod xpath;

@@ -237,7 +237,7 @@ async fn files_that_nothing_needs_are_cleared_away_but_not_the_contract_of_a_tas
     let (platform, contracts) =
         (soapbox_platform::Platform::connect(&node.nats_url, 1).await.unwrap(), Default::default());
     let broker = soapbox_broker::Broker::start(platform.clone(), contracts).await.unwrap();
-    let objects = soapbox_platform::Objects::named(&platform, "soapbox_catalog_files_v1".into());
+    let objects = soapbox_platform::Objects::named(&platform, "catalog_files_v1");
     let settings =
         soapbox_registry::Settings { contracts, attachment_bytes: 100, site: name("here"), shape: Default::default() };
     assert_eq!(objects.names().await.unwrap().len(), 3);

@@ -99,7 +99,7 @@ async fn a_subscribers_flags_reach_the_broker_and_its_counts_come_back() {
         (each(&listed, "name"), each(&listed, "pending")),
         (vec![&json!("coast"), &json!("hybrid")], vec![&json!(0), &json!(2)])
     );
-    assert_eq!(rows(&node.command(&["subscriber", "list", TOPIC]).text().await)[1], "coast http json 2 0 ok");
+    assert_eq!(rows(&node.command(&["subscriber", "list", TOPIC]).text().await)[1], "coast http json 2 0 0 ok");
     let shown = rows(&node.command(&["subscriber", "show", TOPIC, "coast"]).text().await).join("\n");
     assert_mentions(&shown, &[&format!("called: json to {}", coast.url), "timeout: 2s", "retry delay: 250ms"]);
 
@@ -174,7 +174,8 @@ async fn tail_follows_through_a_restart_of_the_node() {
     node.restart().await;
     node.publish([2]).await;
     assert_eq!(tail.printed("<bulletin>2<").await.lines().map(bulletin).collect::<Vec<_>>(), [1, 2]);
-    tail.end_with(Signal::INT).await;
+    // Not INT, which a program started in a script's background ignores.
+    tail.end_with(Signal::TERM).await;
 }
 
 #[tokio::test]

@@ -162,11 +162,14 @@ async fn settings_that_cannot_work_are_refused() {
     let node = Node::tsunami().await;
     let admin = node.client("admin").await;
     let cases: [(fn(&mut AddSubscriber), _); 5] = [
-        (|it| it.url = Some("ftp://127.0.0.1/".to_owned()), "http://"),
-        (|it| it.gzip = true, "--gzip"),
-        (|it| (it.url, it.pull_above) = (Some("http://127.0.0.1:1/".to_owned()), Some(1)), "--pull-above"),
-        (|it| it.timeout = Some(Duration::ZERO), "--timeout"),
-        (|it| it.retry_delay = Some(Duration::from_secs(1 << 40)), "--retry-delay"),
+        (|it| it.settings.url = Some("ftp://127.0.0.1/".to_owned()), "http://"),
+        (|it| it.settings.gzip = true, "--gzip"),
+        (
+            |it| (it.settings.url, it.settings.pull_above) = (Some("http://127.0.0.1:1/".to_owned()), Some(1)),
+            "--pull-above",
+        ),
+        (|it| it.settings.timeout = Some(Duration::ZERO), "--timeout"),
+        (|it| it.settings.retry_delay = Some(Duration::from_secs(1 << 40)), "--retry-delay"),
     ];
     for (edit, part) in cases {
         let mut request = AddSubscriber::new(name(TOPIC), name("coast"));

@@ -11,9 +11,7 @@ const REST: &str = "/api/v1/topics/tsunami/messages";
 
 #[track_caller]
 fn assert_refusal(response: Response, status: u16, code: &str, parts: &[&str]) {
-    let error = response.with_status(status).json()["error"].take();
-    assert_eq!(error["code"], code, "{error}");
-    assert_mentions(error["message"].as_str().unwrap(), parts);
+    assert_mentions(response.problem(status, code)["detail"].as_str().unwrap(), parts);
 }
 
 /// Sends these very bytes, and gives back all that is answered.
@@ -140,13 +138,12 @@ async fn a_rest_refusal_is_json_on_a_4xx_and_nothing_is_stored() {
         (valid().header("Content-Encoding", "gzip"), 400, "bad_request", "says gzip"),
         (node.post("/api/v1/topics/tides/messages", warning(1)), 404, "unknown_topic", "tides"),
         (node.post("/api/v1/topics/%FF/messages", warning(1)), 400, "bad_request", "UTF-8"),
-        (node.post("/publish", warning(1)), 404, "not_found", "/api/v1/topics/TOPIC/messages"),
-        (node.get(REST), 405, "bad_request", "GET"),
+        (node.post("/publish", warning(1)), 404, "not_found", "/api/v1/openapi.json"),
+        (Request::new("PUT", &node.url(REST), Vec::new()), 405, "bad_request", "PUT"),
     ];
     for (request, status, code, part) in refusals {
         assert_refusal(request.send().await, status, code, &[part]);
     }
-    assert_eq!(node.get(REST).send().await.header("Allow"), Some("POST"));
     assert_eq!(node.topic().await.last_sequence, 0);
 }
 

@@ -50,7 +50,7 @@ async fn hundreds_of_cursors_survive_a_restart() {
     let (admin, endpoint) = (node.client("admin").await, Endpoint::start().await);
     for index in 0..300 {
         let mut request = AddSubscriber::new(name(TOPIC), name(&format!("s{index:03}")));
-        request.url = (index % 2 == 0).then(|| endpoint.url.clone());
+        request.settings.url = (index % 2 == 0).then(|| endpoint.url.clone());
         admin.call(&request).await.unwrap();
     }
     node.publish([1, 2]).await;
@@ -143,7 +143,7 @@ async fn a_removed_topic_leaves_nothing_to_one_of_the_same_name() {
 async fn a_full_store_refuses_messages_until_a_topic_is_removed() {
     let (files, port) = (Files::new(), free_port().to_string());
     let settings =
-        files.write("nats.conf", format!("jetstream {{ store_dir: {:?}, max_file_store: 1MB }}", files.path("store")));
+        files.write("nats.conf", format!("jetstream {{ store_dir: {:?}, max_file_store: 16MB }}", files.path("store")));
     let _nats = bare_nats(&port, &["-c", &settings]).await;
     let node = Node::on(&format!("nats://127.0.0.1:{port}")).await.with_tsunami().await;
     let buoy = node.client("buoy").await;
@@ -154,6 +154,7 @@ async fn a_full_store_refuses_messages_until_a_topic_is_removed() {
     node.command(&["topic", "remove", TOPIC]).json().await;
     let node = node.with_tsunami().await;
     let coast = node.subscribe("coast", &[]).await;
-    node.publish([2]).await;
+    let publish = async || buoy.publish(&name(TOPIC), Publication::new(warning(2))).await;
+    until("there is room", publish, Result::is_ok).await.unwrap();
     assert_eq!(bulletin(coast.received(1).await[0].text()), 2);
 }

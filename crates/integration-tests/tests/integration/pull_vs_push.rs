@@ -90,7 +90,7 @@ async fn an_existing_nats_is_left_as_it_was_even_when_the_run_is_stopped() {
     assert_eq!(streams(&nats).await, json!(["theirs"]));
 
     let mut running = bench("--subscribers 2 --repetitions 1000000").spawn();
-    until("a topic", async || streams(&nats).await.to_string(), |names| names.contains("soapbox_log")).await;
+    until("a topic", async || streams(&nats).await.to_string(), |names| names.contains("bench-pull-vs-push")).await;
     assert_eq!(running.end_with(Signal::INT).await.code(), Some(1));
     assert_mentions(&running.stderr(), &["was stopped"]);
     assert_eq!(streams(&nats).await, json!(["theirs"]));

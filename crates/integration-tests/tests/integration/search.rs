@@ -124,7 +124,7 @@ async fn three_nodes_find_all_that_there_is_when_one_is_killed_one_is_added_and_
 #[tokio::test]
 async fn a_frozen_node_is_struck_off_and_comes_back() {
     let nats = Nats::start().await;
-    let (frozen, other) = tokio::join!(Node::on(&nats.url), Node::on(&nats.url));
+    let (mut frozen, other) = tokio::join!(Node::on(&nats.url), Node::on(&nats.url));
     let client = other.client("admin").await;
     let mut books = Books { client: client.clone(), rng: fastrand::Rng::with_seed(6), words: BTreeMap::new() };
     books.change(60).await;
@@ -133,6 +133,7 @@ async fn a_frozen_node_is_struck_off_and_comes_back() {
     books.check_all_once_answered().await;
 
     frozen.process.signal(Signal::CONT);
+    frozen.ready().await;
     books.change(20).await;
     eventually("it is a peer again", async || peers_asked(&client, books.check("after the thaw")).await == 2).await;
 }

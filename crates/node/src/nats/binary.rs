@@ -40,6 +40,10 @@ impl NatsBinary {
         let answer = String::from_utf8_lossy(&answer.stdout);
         let version = answer.trim().strip_prefix("nats-server: v");
         let version = version.ok_or_else(|| unusable(&"it is some other program"))?.to_owned();
+        // Not left to the connection, as by then it would have opened the store.
+        if series(&version) < series("2.9") {
+            return Err(unusable(&format!("version {version} is too old, as Soapbox needs 2.9 or later")));
+        }
         Ok(Self { path, version })
     }
 
@@ -51,5 +55,20 @@ impl NatsBinary {
     /// Its version, such as `2.10.27`.
     pub fn version(&self) -> &str {
         &self.version
+    }
+}
+
+/// The first two numbers of a version. A store's files change only from one such series to the next.
+pub(crate) fn series(version: &str) -> Vec<u32> {
+    version.split('.').take(2).map_while(|number| number.parse().ok()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn series_compare_as_numbers() {
+        assert!(series("2.9.25") < series("2.10.1") && series("2.10.27") == series("2.10.3-beta"));
     }
 }

@@ -1,4 +1,4 @@
-//! The configuration files of an embedded server that has users or TLS.
+//! The configuration files of an embedded server.
 
 use crate::{folder, limits, tls::Identity};
 use serde_json::json;
@@ -10,11 +10,14 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 use tokio::process::Command;
+use walkdir::WalkDir;
 
 const MAIN: &str = "nats-server.conf";
 const USERS: &str = "users.conf";
 const CERTIFICATE: &str = "certificate.pem";
 const KEY: &str = "key.pem";
+/// The variable from which the server takes its limit, which no reload may change.
+const STORE_BYTES: &str = "SOAPBOX_STORE_BYTES";
 
 /// What has been written in a server's folder.
 #[derive(Debug, Clone)]
@@ -26,16 +29,19 @@ pub(crate) struct Config {
 
 impl Config {
     /// Writes the files for a server that has users, if the nodes have a password, and TLS, if it has an identity.
-    pub(crate) fn write(store: &Path, password: Option<&Token>, tls: Option<&Identity>) -> Result<Option<Self>, Error> {
+    pub(crate) fn write(
+        store: &Path,
+        password: Option<&Token>,
+        tls: Option<&Identity>,
+        sync_always: bool,
+    ) -> Result<Self, Error> {
         let unusable = |cause| folder::unusable(store, cause);
         // Users may change while nobody keeps their file, and a revoked one must not come back with it.
         let stale = [(USERS, password.is_none()), (KEY, tls.is_none()), (CERTIFICATE, tls.is_none())];
         for (name, _) in stale.into_iter().filter(|(name, is_stale)| *is_stale && store.join(name).exists()) {
             fs::remove_file(store.join(name)).map_err(unusable)?;
         }
-        if password.is_none() && tls.is_none() {
-            return Ok(None);
-        }
+
         let hash = password.map(|password| hash_for_nats(password, permissions::NODE_PASSWORD)).transpose()?;
         fs::create_dir_all(store)
             .and_then(|()| fs::set_permissions(store, Permissions::from_mode(0o700)))
@@ -44,7 +50,9 @@ impl Config {
         let config = Self { folder, node_password_hash: hash, has_tls: tls.is_some() };
 
         // Given as a flag, JetStream would be turned off by the first reload.
-        let mut text = format!("jetstream {{store_dir: {}}}\n", quoted(&config.folder)?);
+        let sync = if sync_always { ", sync_interval: always" } else { "" };
+        let mut text =
+            format!("jetstream {{store_dir: {}, max_file_store: ${STORE_BYTES}{sync}}}\n", quoted(&config.folder)?);
         if let Some(tls) = tls {
             // Copies, because each reload reads them again, and the node trusts only the certificate that it began with.
             config.put(CERTIFICATE, &tls.certificate_pem)?;
@@ -61,7 +69,7 @@ impl Config {
             text += &format!("include \"{USERS}\"\n");
         }
         config.put(MAIN, &text)?;
-        Ok(Some(config))
+        Ok(config)
     }
 
     /// Rewrites the users' file, and says whether that has changed it.
@@ -74,12 +82,22 @@ impl Config {
     }
 
     /// Makes the server that `command` starts go by these files.
-    pub(super) fn apply(&self, command: &mut Command) {
-        command.arg("--config").arg(self.folder.join(MAIN));
+    pub(super) fn apply(&self, command: &mut Command) -> Result<(), Error> {
+        command.arg("--config").arg(self.folder.join(MAIN)).env(STORE_BYTES, self.store_bytes()?.to_string());
         if let Some(hash) = &self.node_password_hash {
             // The server reads a variable's value as it reads its file.
             command.env(permissions::NODE_PASSWORD, json!(hash).to_string());
         }
+        Ok(())
+    }
+
+    /// Three quarters of the room that the store has or could have. NATS by itself counts only what is free, so a
+    /// store that took half of its disk would be full after a restart.
+    fn store_bytes(&self) -> Result<u64, Error> {
+        let disk = rustix::fs::statvfs(&self.folder).map_err(|cause| folder::unusable(&self.folder, cause.into()))?;
+        let files = WalkDir::new(&self.folder).into_iter().filter_map(|entry| entry.ok()?.metadata().ok());
+        let taken: u64 = files.filter(fs::Metadata::is_file).map(|file| file.len()).sum();
+        Ok(disk.f_bavail.saturating_mul(disk.f_frsize).saturating_add(taken) / 4 * 3)
     }
 
     /// Replaces a file whole, with one that only its owner can read.

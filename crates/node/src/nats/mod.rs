@@ -8,6 +8,7 @@ mod server;
 mod supervisor;
 
 pub use binary::NatsBinary;
+pub(crate) use binary::series;
 pub(crate) use config::Config;
 pub(crate) use permissions::Keeper;
 pub use server::NatsServer;

@@ -28,7 +28,7 @@ struct Door {
 
 impl Keeper {
     pub(crate) async fn listen(platform: &Platform, config: Config, reloader: Reloader) -> Result<Self, Error> {
-        let notices = platform.nats().subscribe(CHANGES).await.map_err(unavailable)?;
+        let notices = platform.nats().subscribe(platform.prefix().internal(CHANGES)).await.map_err(unavailable)?;
         let door = Door { platform: platform.clone(), config, reloader, passwords: BTreeMap::new(), is_behind: false };
         Ok(Self { notices, door })
     }

@@ -46,12 +46,40 @@ impl NatsServer {
         Self::start_with(binary, address, store, None).await
     }
 
-    /// The same, with any users and TLS.
+    /// The same, as the member `index` of a cluster whose servers listen for each other at `routes`.
+    pub async fn start_in_cluster(
+        binary: &NatsBinary,
+        address: SocketAddr,
+        store: &Path,
+        routes: &[SocketAddr],
+        index: usize,
+    ) -> Result<Self, Error> {
+        let routes = Vec::from_iter(routes.iter().map(|route| format!("nats://{route}")));
+        let flags = [
+            format!("--name=nats{index}"),
+            "--cluster_name=soapbox".to_owned(),
+            format!("--cluster={}", routes[index]),
+            format!("--routes={}", routes.join(",")),
+        ];
+        Self::launch(binary, address, store, None, &flags).await
+    }
+
+    /// The same, alone, with any users and TLS.
     pub(super) async fn start_with(
         binary: &NatsBinary,
         address: SocketAddr,
         store: &Path,
         config: Option<&Config>,
+    ) -> Result<Self, Error> {
+        Self::launch(binary, address, store, config, &[]).await
+    }
+
+    async fn launch(
+        binary: &NatsBinary,
+        address: SocketAddr,
+        store: &Path,
+        config: Option<&Config>,
+        flags: &[String],
     ) -> Result<Self, Error> {
         // The server inherits the locked file as its output. So the lock is held for exactly as long as the server
         // lives, and two never share a store, not even while that of a killed node is still on its way out.
@@ -69,9 +97,10 @@ impl NatsServer {
             .args(["-c", WATCHED, "nats-server-watcher", &limits::NATS_STOP_TIMEOUT.as_secs().to_string()])
             .arg(binary.path())
             .args([format!("--addr={}", address.ip()), format!("--port={port}")])
+            .args(flags)
             .env_remove("SOAPBOX_TOKEN");
         match config {
-            Some(config) => config.apply(&mut command),
+            Some(config) => config.apply(&mut command)?,
             None => _ = command.args(["--jetstream", "--store_dir"]).arg(store),
         }
         let scheme = if config.is_some_and(|config| config.has_tls) { "tls" } else { "nats" };

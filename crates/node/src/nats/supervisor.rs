@@ -27,12 +27,12 @@ type Reload = oneshot::Sender<Result<(), Error>>;
 struct Recipe {
     binary: NatsBinary,
     store: PathBuf,
-    config: Option<Config>,
+    config: Config,
 }
 
 impl Recipe {
     async fn start(&self, address: SocketAddr) -> Result<NatsServer, Error> {
-        NatsServer::start_with(&self.binary, address, &self.store, self.config.as_ref()).await
+        NatsServer::start_with(&self.binary, address, &self.store, Some(&self.config)).await
     }
 }
 
@@ -46,8 +46,13 @@ impl Reloader {
 }
 
 impl Supervisor {
-    pub(crate) async fn start(address: SocketAddr, store: PathBuf, config: Option<Config>) -> Result<Self, Error> {
-        let recipe = Recipe { binary: NatsBinary::find().await?, store, config };
+    pub(crate) async fn start(
+        binary: NatsBinary,
+        address: SocketAddr,
+        store: PathBuf,
+        config: Config,
+    ) -> Result<Self, Error> {
+        let recipe = Recipe { binary, store, config };
         let (server, (reloader, reloads)) = (recipe.start(address).await?, mpsc::channel(1));
         let (url, stopping) = (server.url(), CancellationToken::new());
         let told = stopping.clone();

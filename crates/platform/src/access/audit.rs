@@ -5,12 +5,13 @@ use serde::Deserialize;
 use soapbox_protocol::{Error, ErrorCode, Name, wire};
 
 /// How the verbs that change nothing end. Any other is logged, so a new operation cannot be left out by mistake.
-const READING: [&str; 15] = [
+const READING: [&str; 16] = [
     "show",
     "list",
     "find",
     "search",
     "status",
+    "activity",
     "document",
     "contract",
     "get",

@@ -5,36 +5,36 @@ use async_nats::{Request, RequestErrorKind};
 use serde_json::json;
 use soapbox_protocol::access::NatsUser;
 use soapbox_protocol::wire::{chunks::unavailable, subjects};
-use soapbox_protocol::{Error, Name};
+use soapbox_protocol::{Error, Name, Prefix};
 
 /// The NATS user that nodes connect as. No user of Soapbox can have a name with a dot.
 pub const NODE_USER: &str = "soapbox.node";
 /// The environment variable from which a NATS server, and a node, take that user's password.
 pub const NODE_PASSWORD: &str = "SOAPBOX_NODE_PASSWORD";
 /// Where the node that runs the NATS server hears that permissions have changed. The body names any user who has.
-pub const CHANGES: &str = "soapbox.v1.permissions";
+pub const CHANGES: &str = "permissions";
 /// The nodes' reply subjects go on from here with a token that no user ever sees. `~` is in no name.
 pub(crate) const NODE_INBOX: &str = "_INBOX.~node";
 
 /// What may follow a user's own prefix in a subject that they publish on. `to` is left out: it depends on their topics.
 const BRANCHES: [&str; 8] = ["broker", "registry", "index", "adaff", "chunk", "reply", "report", "answer"];
 
-/// The permissions of `user`, who subscribes to `topics`. An admin needs no more: the node tells admins from others.
+/// The permissions of `user`, who may hear every message of `topics`. An admin needs no more: the node tells admins from others.
 ///
 /// `allow_responses` is never given. It would let a user who can message themselves publish anywhere.
-pub fn of(user: &Name, password: &str, topics: &[Name]) -> NatsUser {
-    let mut publish = Vec::from(BRANCHES.map(|branch| subjects::api(user, branch, ">")));
-    publish.push(format!("{}.>", subjects::pull_reply(user, "*")));
+pub fn of(prefix: &Prefix, user: &Name, password: &str, topics: &[Name]) -> NatsUser {
+    let mut publish = Vec::from(BRANCHES.map(|branch| prefix.api(user, branch, ">")));
+    publish.push(format!("{}.>", prefix.pull_reply(user, "*")));
     let mut subscribe = vec![
         format!("{}.>", subjects::inbox(user)),
-        subjects::push(user, "*"),
-        subjects::roll_call(user, ">"),
-        subjects::call(user, "*", "*"),
-        subjects::api("*", "to", &format!("{user}.>")),
+        prefix.push(user, "*"),
+        prefix.roll_call(user, ">"),
+        prefix.call(user, "*", "*"),
+        prefix.api("*", "to", &format!("{user}.>")),
     ];
     for topic in topics {
-        publish.push(subjects::pull(user, "*", topic, "*"));
-        subscribe.push(subjects::shared(topic, "*"));
+        publish.push(prefix.pull(user, "*", topic, "*"));
+        subscribe.push(prefix.shared(topic, "*"));
     }
     NatsUser::new(user.clone(), password.to_owned(), publish, subscribe)
 }
@@ -65,7 +65,11 @@ impl Platform {
             return Ok(());
         }
         let request = Request::new().payload(changed.map(Name::to_string).unwrap_or_default().into());
-        match self.nats.send_request(CHANGES, request.timeout(Some(limits::PERMISSIONS_TIMEOUT))).await {
+        match self
+            .nats
+            .send_request(self.prefix.internal(CHANGES), request.timeout(Some(limits::PERMISSIONS_TIMEOUT)))
+            .await
+        {
             Ok(reply) => Error::from_headers(reply.headers.as_ref()).map_or(Ok(()), Err),
             // The server is an operator's own.
             Err(cause) if cause.kind() == RequestErrorKind::NoResponders => Ok(()),

@@ -12,6 +12,8 @@ const DEFAULT_GROUP: &str = "default";
 pub struct Caller {
     /// Their name.
     pub user: Name,
+    /// The W3C trace context that the request came with.
+    pub traceparent: Option<String>,
     /// Their rights in groups, or `None` for an admin, who has all rights.
     groups: Option<Arc<BTreeMap<Name, GroupRight>>>,
 }
@@ -35,11 +37,11 @@ impl From<Caller> for Name {
 
 impl Caller {
     pub(super) fn admin(user: Name) -> Self {
-        Self { user, groups: None }
+        Self { user, traceparent: None, groups: None }
     }
 
     pub(super) fn ordinary(user: Name, groups: BTreeMap<Name, GroupRight>) -> Self {
-        Self { user, groups: Some(Arc::new(groups)) }
+        Self { user, traceparent: None, groups: Some(Arc::new(groups)) }
     }
 
     /// Whether they may do anything. Without `--auth`, everybody may.

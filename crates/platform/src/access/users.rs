@@ -62,6 +62,11 @@ impl<'a> Users<'a> {
         }
     }
 
+    /// Whether `user` may do anything.
+    pub async fn is_admin(self, user: &Name) -> Result<bool, Error> {
+        Ok(self.caller(user.clone()).await?.is_admin())
+    }
+
     /// Refuses unless `user` exists and may write in `group`.
     pub async fn require_write(self, user: &Name, group: &Name) -> Result<(), Error> {
         self.caller(user.clone()).await?.require(Right::GroupWriter, Some(group), None).map(drop)
@@ -128,7 +133,11 @@ impl<'a> Users<'a> {
             self.forget(&old).await;
         }
         if is_own {
-            self.0.nats.publish(permissions::CHANGES, name.to_string().into()).await.map_err(unavailable)?;
+            self.0
+                .nats
+                .publish(self.0.prefix.internal(permissions::CHANGES), name.to_string().into())
+                .await
+                .map_err(unavailable)?;
         } else {
             tokio::join!(self.0.update_permissions(Some(name)), self.outlast_copies()).0?;
         }

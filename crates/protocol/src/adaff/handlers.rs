@@ -48,7 +48,8 @@ record! {
 
 operation! {
     /// Chooses the best service of a task that has not been tried, or the last one again when none is left.
-    adaff."rebind" for User -> Rebound;
+    adaff."rebind" for User -> Rebound,
+    POST "/handlers/rebind";
     Rebind {
         /// The task.
         task: Name,
@@ -75,7 +76,8 @@ record! {
 
 operation! {
     /// Calls a service with an activity's input, unless its retries are spent.
-    adaff."retry" for Admin -> Retried;
+    adaff."retry" for Admin -> Retried,
+    POST "/handlers/retry";
     Retry {
         /// The service.
         service: Name,
@@ -92,14 +94,15 @@ operation! {
         /// The try's `Idempotency-Key`. By default a new one is made.
         key: Option<MessageId>,
         /// How long to wait for the reply: 20 seconds by default, and at most.
-        #[serde(with = "humantime_serde")]
+        #[serde(with = "crate::Spelled::<Option<Duration>>")]
         timeout: Option<Duration>,
     }
 }
 
 operation! {
     /// Gives what stands in for a failed activity, so that those after it can go on.
-    adaff."ignore" for User -> super::Activity;
+    adaff."ignore" for User -> super::Activity,
+    POST "/handlers/ignore";
     Ignore {}
     optional {
         /// Why it failed.
@@ -123,7 +126,8 @@ record! {
 
 operation! {
     /// Cancels an activity: aborts it if it is running, restores it if it has completed, skips it if it has not begun.
-    adaff."compensate" for Admin -> Compensated;
+    adaff."compensate" for Admin -> Compensated,
+    POST "/handlers/compensate";
     Compensate {
         /// The service that it was bound to.
         service: Name,
@@ -140,7 +144,7 @@ operation! {
         /// Its output, if it had one.
         output: Value,
         /// How long to wait for the reply: 20 seconds by default, and at most.
-        #[serde(with = "humantime_serde")]
+        #[serde(with = "crate::Spelled::<Option<Duration>>")]
         timeout: Option<Duration>,
     }
 }

@@ -1,6 +1,6 @@
 use crate::Name;
 use crate::broker::{Removed, words};
-use std::time::SystemTime;
+use std::{collections::BTreeMap, time::SystemTime};
 
 record! {
     /// One version of a process: a graph of activities, with no failure handling of its own.
@@ -10,7 +10,7 @@ record! {
         /// 1 at first, and one more with each deployment that changes it.
         version: u32,
         /// When this version was deployed.
-        #[serde(with = "humantime_serde")]
+        #[serde(with = "crate::Spelled::<SystemTime>")]
         deployed: SystemTime,
     }
     optional {
@@ -35,7 +35,8 @@ record! {
 
 operation! {
     /// Stores a process under the name in its file. Deploying the same text again changes nothing.
-    adaff."process-deploy" for Admin -> Process;
+    adaff."process-deploy" for Admin -> Process,
+    POST "/processes" with source => 201;
     DeployProcess {
         /// The process, in TOML.
         source: String,
@@ -44,7 +45,8 @@ operation! {
 
 operation! {
     /// Describes a process.
-    adaff."process-show" for User -> Process;
+    adaff."process-show" for User -> Process,
+    GET "/processes/{name}";
     ShowProcess {
         /// The process.
         name: Name,
@@ -57,13 +59,15 @@ operation! {
 
 listing! {
     /// Lists the latest version of each process.
-    adaff."process-list" for User -> Process;
+    adaff."process-list" for User -> Process,
+    GET "/processes";
     ListProcesses {}
 }
 
 listing! {
     /// Lists the versions of one process, oldest first.
-    adaff."process-versions" for User -> Process;
+    adaff."process-versions" for User -> Process,
+    GET "/processes/{name}/versions";
     ListVersions {
         /// The process.
         name: Name,
@@ -72,7 +76,8 @@ listing! {
 
 operation! {
     /// Removes a process, so that no run of it can start. Runs that have begun go on.
-    adaff."process-remove" for Admin -> Removed;
+    adaff."process-remove" for Admin -> Removed,
+    DELETE "/processes/{name}";
     RemoveProcess {
         /// The process.
         name: Name,
@@ -101,11 +106,30 @@ record! {
         /// The plan.
         text: String,
     }
+    optional {
+        /// The same for programs: what is done when each activity fails.
+        recovery: BTreeMap<Name, Recovery>,
+    }
+}
+
+record! {
+    /// What a plan does when one activity fails, in this order.
+    Recovery {
+        /// How often it is rebound and tried again.
+        retries: u32,
+        /// The activities that its own dependencies cancel.
+        cancels: Vec<Name>,
+        /// Whether all that the run has done is cancelled.
+        cancels_everything: bool,
+        /// Whether the run then goes on.
+        goes_on: bool,
+    }
 }
 
 operation! {
     /// Makes the plan that a run would follow, and calls nobody.
-    adaff."process-plan" for User -> PlanDocument;
+    adaff."process-plan" for User -> PlanDocument,
+    POST "/processes/{name}/plan";
     PlanProcess {
         /// The process.
         name: Name,

@@ -66,12 +66,12 @@ record! {
         /// Where it stands.
         status: RunStatus,
         /// When it began.
-        #[serde(with = "humantime_serde")]
+        #[serde(with = "crate::Spelled::<SystemTime>")]
         started: SystemTime,
     }
     optional {
         /// When it ended, if it has.
-        #[serde(with = "humantime_serde")]
+        #[serde(with = "crate::Spelled::<Option<SystemTime>>")]
         finished: Option<SystemTime>,
         /// Why it failed or is parked.
         reason: Option<String>,
@@ -128,7 +128,7 @@ record! {
     /// One line of a run's timeline.
     Moment {
         /// When it happened.
-        #[serde(with = "humantime_serde")]
+        #[serde(with = "crate::Spelled::<SystemTime>")]
         time: SystemTime,
         /// What happened, in words.
         text: String,
@@ -141,7 +141,8 @@ record! {
 
 operation! {
     /// Starts a run. It is in the journal before this answers.
-    adaff."run-start" for User -> Run;
+    adaff."run-start" for User -> Run,
+    POST "/runs" => 201;
     StartRun {
         /// The process.
         process: Name,
@@ -159,28 +160,30 @@ operation! {
         /// For as long as the run is kept, the same request with this key gives the same run.
         idempotency_key: Option<MessageId>,
         /// How long to wait for its end before answering: not at all by default, 20 seconds at most.
-        #[serde(with = "humantime_serde")]
+        #[serde(with = "crate::Spelled::<Option<Duration>>")]
         wait: Option<Duration>,
     }
 }
 
 operation! {
     /// Answers once a run has ended or parked, or with the run as it stands when the time is up.
-    adaff."run-wait" for Owner(id) -> Run;
+    adaff."run-wait" for Owner(id) -> Run,
+    GET "/runs/{id}/wait";
     WaitForRun {
         /// The run.
         id: Name,
     }
     optional {
         /// How long to wait: 20 seconds by default, and at most.
-        #[serde(with = "humantime_serde")]
+        #[serde(with = "crate::Spelled::<Option<Duration>>")]
         wait: Option<Duration>,
     }
 }
 
 operation! {
     /// Describes a run, with its input and timeline.
-    adaff."run-show" for Owner(id) -> Run;
+    adaff."run-show" for Owner(id) -> Run,
+    GET "/runs/{id}";
     ShowRun {
         /// The run.
         id: Name,
@@ -189,13 +192,16 @@ operation! {
 
 operation! {
     /// Lists runs in the order in which they began. A page may be short, or empty, and still have a next.
-    adaff."run-list" for User -> Page<Run>;
+    adaff."run-list" for User -> Page<Run>,
+    GET "/runs";
     ListRuns {}
     optional {
         /// Only those of this process.
         process: Option<Name>,
         /// Only those with this status.
         status: Option<RunStatus>,
+        /// Lists them the other way round.
+        newest_first: bool,
         /// The `next` of the page before.
         after: Option<Name>,
         /// The size of the page: 200 by default, 1,000 at most.
@@ -213,7 +219,8 @@ impl Listing for ListRuns {
 
 operation! {
     /// Cancels a run: nothing more begins, and what it has done is undone. It answers before the undos end.
-    adaff."run-cancel" for Owner(id) -> Run;
+    adaff."run-cancel" for Owner(id) -> Run,
+    POST "/runs/{id}/cancel";
     CancelRun {
         /// The run.
         id: Name,
@@ -222,7 +229,8 @@ operation! {
 
 operation! {
     /// Lets a parked run go on.
-    adaff."run-resume" for Owner(id) -> Run;
+    adaff."run-resume" for Owner(id) -> Run,
+    POST "/runs/{id}/resume";
     ResumeRun {
         /// The run.
         id: Name,
@@ -235,7 +243,8 @@ operation! {
 
 operation! {
     /// Forgets a run that has ended and has nothing unsettled.
-    adaff."run-remove" for Owner(id) -> crate::broker::Removed;
+    adaff."run-remove" for Owner(id) -> crate::broker::Removed,
+    DELETE "/runs/{id}";
     RemoveRun {
         /// The run.
         id: Name,

@@ -58,7 +58,7 @@ record! {
         /// Who published it.
         publisher: String,
         /// When the broker received it.
-        #[serde(with = "humantime_serde")]
+        #[serde(with = "crate::Spelled::<SystemTime>")]
         received: SystemTime,
     }
     optional {
@@ -79,11 +79,13 @@ record! {
 
 operation! {
     /// Reads a topic's log, as a subscriber would get it but with nothing to acknowledge.
-    broker."message-list" for Admin -> Messages;
+    broker."message-list" for Admin -> Messages,
+    GET "/topics/{topic}/messages";
     ListMessages {
         /// The topic.
         topic: Name,
         /// The sequence after which to start.
+        #[serde(default)]
         after: u64,
     }
     optional {

@@ -1,12 +1,22 @@
 //! The operations of the service `soapbox-broker`.
 
+mod dead_letters;
+mod events;
 mod messages;
 mod publishers;
+mod settings;
+mod status;
+mod steering;
 mod subscribers;
 mod topics;
 
+pub use dead_letters::*;
+pub use events::*;
 pub use messages::*;
 pub use publishers::*;
+pub use settings::*;
+pub use status::*;
+pub use steering::*;
 pub use subscribers::*;
 pub use topics::*;
 
@@ -14,6 +24,7 @@ pub use topics::*;
 macro_rules! words {
     ($(#[$meta:meta])* $name:ident { $($(#[$variant_meta:meta])* $variant:ident = $word:literal,)* }) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+        #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
         $(#[$meta])*
         #[non_exhaustive]
         pub enum $name {

@@ -13,7 +13,8 @@ record! {
 
 operation! {
     /// Lets a user publish to a topic. Doing so again changes nothing.
-    broker."publisher-add" for Admin -> Publisher;
+    broker."publisher-add" for Admin -> Publisher,
+    PUT "/topics/{topic}/publishers/{name}";
     AddPublisher {
         /// The topic.
         topic: Name,
@@ -24,7 +25,8 @@ operation! {
 
 operation! {
     /// Describes a publisher.
-    broker."publisher-show" for Publisher(topic, name) -> Publisher;
+    broker."publisher-show" for Publisher(topic, name) -> Publisher,
+    GET "/topics/{topic}/publishers/{name}";
     ShowPublisher {
         /// The topic.
         topic: Name,
@@ -35,7 +37,8 @@ operation! {
 
 listing! {
     /// Lists a topic's publishers.
-    broker."publisher-list" for Admin -> Publisher;
+    broker."publisher-list" for Admin -> Publisher,
+    GET "/topics/{topic}/publishers";
     ListPublishers {
         /// The topic.
         topic: Name,
@@ -44,7 +47,8 @@ listing! {
 
 operation! {
     /// Stops a user from publishing to a topic. What they have published is still delivered.
-    broker."publisher-remove" for Admin -> Removed;
+    broker."publisher-remove" for Admin -> Removed,
+    DELETE "/topics/{topic}/publishers/{name}";
     RemovePublisher {
         /// The topic.
         topic: Name,

@@ -1,4 +1,4 @@
-use super::{Removed, words};
+use super::{Removed, Start, SubscriberSettings, words};
 use crate::Name;
 use std::time::{Duration, SystemTime};
 
@@ -28,6 +28,20 @@ words! {
     }
 }
 
+words! {
+    /// How a subscriber is doing.
+    #[derive(Default)]
+    Health {
+        /// Its last call went well, or there has been none.
+        #[default]
+        Ok = "ok",
+        /// Something holds it up.
+        Failing = "failing",
+        /// It is not called until it is resumed.
+        Paused = "paused",
+    }
+}
+
 record! {
     /// A subscriber: its settings, and how far it has come.
     Subscriber {
@@ -39,48 +53,55 @@ record! {
         target: Target,
     }
     optional {
-        /// Where it is called, over HTTP.
-        url: Option<String>,
-        /// The form of its messages. The SDK chooses when it attaches.
-        format: Option<Format>,
-        /// How long a call may take.
-        #[serde(with = "humantime_serde")]
-        timeout: Duration,
-        /// The first wait after a failure.
-        #[serde(with = "humantime_serde")]
-        retry_delay: Duration,
-        /// Whether its messages are sent with gzip.
-        gzip: bool,
-        /// The size in bytes above which the SDK gets a notice in place of the body.
-        pull_above: Option<u64>,
+        /// Its settings, whose fields JSON has beside the others. Those that hold a secret are left out.
+        #[serde(flatten)]
+        settings: SubscriberSettings,
+        /// The names of those that were left out.
+        secrets: Vec<String>,
+        /// How it is doing.
+        state: Health,
+        /// The same in words: what holds it up, and when it is tried next.
+        status: String,
+        /// When it is tried next, while it is failing.
+        #[serde(with = "crate::Spelled::<Option<SystemTime>>")]
+        next_try_at: Option<SystemTime>,
         /// The sequence of the last message that it is done with.
         cursor: u64,
-        /// How many messages it has acknowledged. Its own are not sent to it, and not counted.
+        /// How many messages it has acknowledged. Dead, filtered and own messages are not counted.
         acknowledged: u64,
         /// How many messages follow its cursor, the one being tried included.
         pending: u64,
+        /// How many dead letters it has.
+        dead_letters: u64,
+        /// How many messages it has passed over: by hand, by age, or for the size of its backlog.
+        skipped: u64,
         /// How many times in a row calling it has failed; 0 while all is well.
         failures: u32,
         /// Why the latest failure happened. It stays after the subscriber recovers.
         last_error: Option<String>,
         /// When that was.
-        #[serde(with = "humantime_serde")]
+        #[serde(with = "crate::Spelled::<Option<SystemTime>>")]
         last_error_at: Option<SystemTime>,
         /// When the broker received the message at the cursor.
-        #[serde(with = "humantime_serde")]
+        #[serde(with = "crate::Spelled::<Option<SystemTime>>")]
         last_received_at: Option<SystemTime>,
         /// When the broker got the latest acknowledgement.
-        #[serde(with = "humantime_serde")]
+        #[serde(with = "crate::Spelled::<Option<SystemTime>>")]
         last_acknowledged_at: Option<SystemTime>,
+        /// In the answer to a change: the settings that it changed, or `subscriber` if it added one.
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        changed: Vec<String>,
+        /// In the answer to a change: what is likely to be a slip.
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        warnings: Vec<String>,
     }
 }
 
 operation! {
     /// Adds a subscriber, which gets every message published from now on. For one that exists, replaces its settings
     /// and keeps its place.
-    ///
-    /// With a `url` it is called over HTTP; with only a `format`, by plain NATS requests; with neither, through the SDK.
-    broker."subscriber-add" for Admin -> Subscriber;
+    broker."subscriber-add" for Admin -> Subscriber,
+    PUT "/topics/{topic}/subscribers/{name}";
     AddSubscriber {
         /// The topic.
         topic: Name,
@@ -88,26 +109,45 @@ operation! {
         name: Name,
     }
     optional {
-        /// An `http` or `https` URL.
-        url: Option<String>,
-        /// With a `url`, the contract's SOAP version by default.
-        format: Option<Format>,
-        /// How long a call may take: 15 seconds by default.
-        #[serde(with = "humantime_serde")]
-        timeout: Option<Duration>,
-        /// The first wait after a failure, which then doubles: 1 second by default.
-        #[serde(with = "humantime_serde")]
-        retry_delay: Option<Duration>,
-        /// With a `url`: send messages with `Content-Encoding: gzip`.
-        gzip: bool,
-        /// For the SDK: the size in bytes above which it gets a notice, and fetches the body if its handler asks.
-        pull_above: Option<u64>,
+        /// Its settings, whose fields JSON has beside the others.
+        #[serde(flatten)]
+        settings: SubscriberSettings,
+        /// Where a new subscriber starts, if not with the next message.
+        from: Option<Start>,
+        /// How long a secret that this replaces goes on signing beside the new one: 24 hours by default.
+        #[serde(with = "crate::Spelled::<Option<Duration>>")]
+        keep_old_secret: Option<Duration>,
+        /// Checks the settings and says what would change, but changes nothing.
+        dry_run: bool,
+    }
+}
+
+operation! {
+    /// Changes some of a subscriber's settings. It keeps the others, and its place.
+    broker."subscriber-update" for Admin -> Subscriber,
+    PATCH "/topics/{topic}/subscribers/{name}";
+    UpdateSubscriber {
+        /// The topic.
+        topic: Name,
+        /// The user.
+        name: Name,
+    }
+    optional {
+        /// The settings to replace, whose fields JSON has beside the others.
+        #[serde(flatten)]
+        settings: SubscriberSettings,
+        /// The names of settings to take away.
+        clear: Vec<String>,
+        /// As in [`AddSubscriber`].
+        #[serde(with = "crate::Spelled::<Option<Duration>>")]
+        keep_old_secret: Option<Duration>,
     }
 }
 
 operation! {
     /// Describes a subscriber.
-    broker."subscriber-show" for Subscriber(topic, name) -> Subscriber;
+    broker."subscriber-show" for Subscriber(topic, name) -> Subscriber,
+    GET "/topics/{topic}/subscribers/{name}";
     ShowSubscriber {
         /// The topic.
         topic: Name,
@@ -118,7 +158,8 @@ operation! {
 
 listing! {
     /// Lists a topic's subscribers.
-    broker."subscriber-list" for Admin -> Subscriber;
+    broker."subscriber-list" for Admin -> Subscriber,
+    GET "/topics/{topic}/subscribers";
     ListSubscribers {
         /// The topic.
         topic: Name,
@@ -126,8 +167,9 @@ listing! {
 }
 
 operation! {
-    /// Removes a subscriber, and forgets what it was owed.
-    broker."subscriber-remove" for Admin -> Removed;
+    /// Removes a subscriber, and forgets what it was owed and its dead letters.
+    broker."subscriber-remove" for Admin -> Removed,
+    DELETE "/topics/{topic}/subscribers/{name}";
     RemoveSubscriber {
         /// The topic.
         topic: Name,

@@ -51,12 +51,12 @@ impl Catalog {
 
     /// Finds the services of a task by their scores, best first.
     pub async fn find(&self, wanted: &Find) -> Result<Found, Error> {
-        self.0.call(wanted).await
+        self.0.insist(wanted).await
     }
 
     /// Finds the services that have every one of some words, the most relevant first.
     pub async fn search(&self, wanted: &Search) -> Result<Hits, Error> {
-        self.0.call(wanted).await
+        self.0.insist(wanted).await
     }
 
     /// Registers a service once, in place of any of its name.
@@ -68,7 +68,7 @@ impl Catalog {
                 format!("the value of {feature} must be a number, not {value}"),
             ));
         }
-        self.0.call(service).await
+        self.0.insist(service).await
     }
 
     /// Registers a service for as long as this program runs, with a `ttl` of 30 seconds if it has none.
@@ -101,7 +101,7 @@ impl Registration {
         self.renewals.await.map_err(|cause| Error::new(ErrorCode::Internal, cause))?;
         let mut request = RemoveService::new(self.service.name);
         request.group = Some(self.service.group);
-        match self.client.call(&request).await {
+        match self.client.insist(&request).await {
             Err(error) if error.code != ErrorCode::NotFound => Err(error),
             _ => Ok(()),
         }

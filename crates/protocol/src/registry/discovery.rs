@@ -4,7 +4,8 @@ use std::{collections::BTreeMap, fmt};
 
 operation! {
     /// Finds the services of a task by their scores. A feature that is not named may have any score.
-    registry."find" for User -> Found;
+    registry."find" for User -> Found,
+    GET "/tasks/{task}/services";
     Find {
         /// The task.
         task: Name,

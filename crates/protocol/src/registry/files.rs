@@ -1,6 +1,8 @@
 use super::Service;
 use crate::Name;
+use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
+use serde::{Deserialize, Deserializer, Serializer, de::Error};
 
 record! {
     /// What the catalog says of a file that goes with a service.
@@ -21,14 +23,15 @@ record! {
         /// Its name, with no folder.
         name: String,
         /// Its content, which JSON has in base64.
-        #[serde(with = "in_base64")]
+        #[serde(with = "InBase64")]
         content: Bytes,
     }
 }
 
 operation! {
     /// Attaches a file to a service, in place of any of the same name.
-    registry."attachment-add" for GroupWriter(group) -> Service;
+    registry."attachment-add" for GroupWriter(group) -> Service,
+    POST "/services/{service}/attachments";
     AddAttachment {
         /// The service.
         service: Name,
@@ -43,7 +46,8 @@ operation! {
 
 operation! {
     /// Fetches an attachment.
-    registry."attachment-get" for GroupReader(group) -> File;
+    registry."attachment-get" for GroupReader(group) -> File,
+    GET "/services/{service}/attachments/{name}";
     GetAttachment {
         /// The service.
         service: Name,
@@ -58,7 +62,8 @@ operation! {
 
 operation! {
     /// Takes an attachment from a service.
-    registry."attachment-remove" for GroupWriter(group) -> Service;
+    registry."attachment-remove" for GroupWriter(group) -> Service,
+    DELETE "/services/{service}/attachments/{name}";
     RemoveAttachment {
         /// The service.
         service: Name,
@@ -79,11 +84,43 @@ record! {
         /// The names of all the contract's files, the WSDL's first.
         files: Vec<String>,
     }
+    optional {
+        /// If it was asked for: what the whole contract says.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        outline: Option<ContractOutline>,
+    }
+}
+
+record! {
+    /// A contract in brief.
+    ContractOutline {
+        /// What it says of itself, a paragraph each.
+        documentation: Vec<String>,
+        /// Its operations.
+        operations: Vec<OperationOutline>,
+        /// What is wrong with it as a whole.
+        warnings: Vec<String>,
+    }
+}
+
+record! {
+    /// An operation of a contract, in brief.
+    OperationOutline {
+        /// What selects it: its name, with a number if others share that.
+        name: String,
+        /// Whether it has no reply.
+        one_way: bool,
+    }
+    optional {
+        /// What the WSDL says of it.
+        documentation: Option<String>,
+    }
 }
 
 operation! {
     /// Fetches a service's WSDL as it was registered, or a file that it imports.
-    registry."service-contract" for GroupReader(group) -> ContractFile;
+    registry."service-contract" for GroupReader(group) -> ContractFile,
+    GET "/services/{service}/contract";
     GetContract {
         /// The service.
         service: Name,
@@ -93,19 +130,19 @@ operation! {
         group: Option<Name>,
         /// The file, if not the WSDL itself.
         file: Option<String>,
+        /// Asks for the contract's documentation and operations too.
+        outline: bool,
     }
 }
 
-mod in_base64 {
-    use base64::{Engine, prelude::BASE64_STANDARD};
-    use bytes::Bytes;
-    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+pub(crate) struct InBase64;
 
-    pub(super) fn serialize<S: Serializer>(bytes: &Bytes, serializer: S) -> Result<S::Ok, S::Error> {
+impl InBase64 {
+    fn serialize<S: Serializer>(bytes: &Bytes, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(&BASE64_STANDARD.encode(bytes))
     }
 
-    pub(super) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Bytes, D::Error> {
+    fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Bytes, D::Error> {
         let decoded = BASE64_STANDARD.decode(String::deserialize(deserializer)?);
         decoded.map(Bytes::from).map_err(|cause| D::Error::custom(format!("`content` must be base64: {cause}")))
     }

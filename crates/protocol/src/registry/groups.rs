@@ -74,7 +74,7 @@ record! {
         /// Whether this site is on the link.
         connected: bool,
         /// For how long, without a break.
-        #[serde(with = "humantime_serde")]
+        #[serde(with = "crate::Spelled::<std::time::Duration>")]
         connected_for: std::time::Duration,
         /// What keeps it from replicating, if anything.
         trouble: Option<String>,
@@ -147,7 +147,8 @@ record! {
 
 operation! {
     /// Makes a group with this as its only site.
-    registry."group-create" for Admin -> Invitation;
+    registry."group-create" for Admin -> Invitation,
+    POST "/groups" => 201;
     CreateGroup {
         /// Its name.
         name: Name,
@@ -158,7 +159,8 @@ operation! {
 
 operation! {
     /// Gives the invite to a group.
-    registry."group-invite" for Admin -> Invitation;
+    registry."group-invite" for Admin -> Invitation,
+    GET "/groups/{name}/invite";
     GetInvite {
         /// The group.
         name: Name,
@@ -167,7 +169,8 @@ operation! {
 
 operation! {
     /// Joins a group, or takes its new key. It answers once this site has caught up, or after 12 seconds.
-    registry."group-join" for Admin -> GroupStatus;
+    registry."group-join" for Admin -> GroupStatus,
+    POST "/memberships";
     JoinGroup {
         /// From a site of the group.
         invite: Token,
@@ -180,13 +183,15 @@ operation! {
 
 listing! {
     /// Lists the groups that the caller may read.
-    registry."group-list" for User -> Group;
+    registry."group-list" for User -> Group,
+    GET "/groups";
     ListGroups {}
 }
 
 operation! {
     /// Describes a group's sites and how far each has come.
-    registry."group-status" for GroupReader(name) -> GroupStatus;
+    registry."group-status" for GroupReader(name) -> GroupStatus,
+    GET "/groups/{name}";
     ShowGroupStatus {
         /// The group.
         name: Name,
@@ -195,7 +200,8 @@ operation! {
 
 operation! {
     /// Gives a group a new key on this site. Each site that is to stay must then join with the new invite.
-    registry."group-rekey" for Admin -> Invitation;
+    registry."group-rekey" for Admin -> Invitation,
+    POST "/groups/{name}/key";
     ReplaceKey {
         /// The group.
         name: Name,
@@ -208,7 +214,8 @@ operation! {
 
 operation! {
     /// Strikes off a site that is gone, with its users' rights and its services that have a time to live.
-    registry."group-forget" for Admin -> Removed;
+    registry."group-forget" for Admin -> Removed,
+    DELETE "/groups/{name}/sites/{site}";
     ForgetSite {
         /// The group.
         name: Name,
@@ -219,7 +226,8 @@ operation! {
 
 operation! {
     /// Takes this site out of a group, and deletes its copy, once another site has all of it.
-    registry."group-leave" for Admin -> Removed;
+    registry."group-leave" for Admin -> Removed,
+    DELETE "/groups/{name}";
     LeaveGroup {
         /// The group.
         name: Name,
@@ -232,7 +240,8 @@ operation! {
 
 listing! {
     /// Lists a group's conflicts.
-    registry."conflict-list" for GroupReader(group) -> Conflict;
+    registry."conflict-list" for GroupReader(group) -> Conflict,
+    GET "/groups/{group}/conflicts";
     ListConflicts {
         /// The group.
         group: Name,
@@ -241,7 +250,8 @@ listing! {
 
 operation! {
     /// Ends a service's conflict: one version stays, on every site.
-    registry."service-resolve" for GroupWriter(group) -> Version;
+    registry."service-resolve" for GroupWriter(group) -> Version,
+    POST "/services/{name}/resolve";
     ResolveService {
         /// The service.
         name: Name,
@@ -256,7 +266,8 @@ operation! {
 
 operation! {
     /// Ends a task's conflict: one version stays, on every site.
-    registry."task-resolve" for GroupAdmin(group) -> Version;
+    registry."task-resolve" for GroupAdmin(group) -> Version,
+    POST "/tasks/{name}/resolve";
     ResolveTask {
         /// The task.
         name: Name,

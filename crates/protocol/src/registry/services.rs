@@ -13,7 +13,7 @@ record! {
         /// The user who registered it.
         owner: Name,
         /// When it was last registered.
-        #[serde(with = "humantime_serde")]
+        #[serde(with = "crate::Spelled::<SystemTime>")]
         registered: SystemTime,
     }
     optional {
@@ -44,10 +44,10 @@ record! {
         /// Whether a call that is sent again with the same key takes effect only once.
         idempotent: bool,
         /// How long it stays in the catalog without being renewed, if not for ever.
-        #[serde(with = "humantime_serde")]
+        #[serde(with = "crate::Spelled::<Option<Duration>>")]
         ttl: Option<Duration>,
         /// When that time ends. Only its home site knows.
-        #[serde(with = "humantime_serde")]
+        #[serde(with = "crate::Spelled::<Option<SystemTime>>")]
         expires: Option<SystemTime>,
         /// The files that go with it.
         attachments: Vec<Attachment>,
@@ -60,7 +60,8 @@ record! {
 
 operation! {
     /// Puts a service in the catalog, in place of all that was registered under its name.
-    registry."service-register" for GroupWriter(group) -> Service;
+    registry."service-register" for GroupWriter(group) -> Service,
+    PUT "/services/{name}" with contract;
     RegisterService {
         /// Its name.
         name: Name,
@@ -77,6 +78,7 @@ operation! {
         /// Anything else worth knowing, such as a contact.
         fields: BTreeMap<String, String>,
         /// The text of a WSDL, or a `soapbox_contract::Bundle`. Imports may be missing unless an operation needs them.
+        #[cfg_attr(feature = "openapi", schemars(with = "Option<crate::rest::Contract>"))]
         contract: Option<serde_json::Value>,
         /// As in [`Service`].
         operation: Option<String>,
@@ -91,16 +93,19 @@ operation! {
         /// As in [`Service`].
         idempotent: bool,
         /// From a second to a year.
-        #[serde(with = "humantime_serde")]
+        #[serde(with = "crate::Spelled::<Option<Duration>>")]
         ttl: Option<Duration>,
         /// The files that go with it.
         attachments: Vec<File>,
+        /// Keeps the contract and the attachments that the service has, unless others are given in their place.
+        keep_files: bool,
     }
 }
 
 operation! {
     /// Starts a service's time to live again.
-    registry."service-renew" for GroupWriter(group) -> Service;
+    registry."service-renew" for GroupWriter(group) -> Service,
+    POST "/services/{name}/renew";
     RenewService {
         /// The service.
         name: Name,
@@ -113,7 +118,8 @@ operation! {
 
 operation! {
     /// Describes a service.
-    registry."service-show" for GroupReader(group) -> Service;
+    registry."service-show" for GroupReader(group) -> Service,
+    GET "/services/{name}";
     ShowService {
         /// The service.
         name: Name,
@@ -126,7 +132,8 @@ operation! {
 
 listing! {
     /// Lists a group's services.
-    registry."service-list" for GroupReader(group) -> Service;
+    registry."service-list" for GroupReader(group) -> Service,
+    GET "/services";
     ListServices {}
     optional {
         /// The group, if not `default`.
@@ -138,7 +145,8 @@ listing! {
 
 operation! {
     /// Removes a service.
-    registry."service-remove" for GroupWriter(group) -> Removed;
+    registry."service-remove" for GroupWriter(group) -> Removed,
+    DELETE "/services/{name}";
     RemoveService {
         /// The service.
         name: Name,

@@ -43,7 +43,8 @@ record! {
 
 operation! {
     /// Creates a task. Creating the very same task again changes nothing.
-    registry."task-create" for GroupAdmin(group) -> Task;
+    registry."task-create" for GroupAdmin(group) -> Task,
+    POST "/tasks" => 201;
     CreateTask {
         /// Its name.
         name: Name,
@@ -58,7 +59,8 @@ operation! {
 
 operation! {
     /// Changes a task's features, and scores its services anew. One with no value for a new feature scores 1 on it.
-    registry."task-update" for GroupAdmin(group) -> Task;
+    registry."task-update" for GroupAdmin(group) -> Task,
+    PATCH "/tasks/{name}";
     UpdateTask {
         /// The task.
         name: Name,
@@ -75,7 +77,8 @@ operation! {
 
 operation! {
     /// Describes a task.
-    registry."task-show" for GroupReader(group) -> Task;
+    registry."task-show" for GroupReader(group) -> Task,
+    GET "/tasks/{name}";
     ShowTask {
         /// The task.
         name: Name,
@@ -88,7 +91,8 @@ operation! {
 
 listing! {
     /// Lists a group's tasks.
-    registry."task-list" for GroupReader(group) -> Task;
+    registry."task-list" for GroupReader(group) -> Task,
+    GET "/tasks";
     ListTasks {}
     optional {
         /// The group, if not `default`.
@@ -98,7 +102,8 @@ listing! {
 
 operation! {
     /// Removes a task that no service performs.
-    registry."task-remove" for GroupAdmin(group) -> Removed;
+    registry."task-remove" for GroupAdmin(group) -> Removed,
+    DELETE "/tasks/{name}";
     RemoveTask {
         /// The task.
         name: Name,

@@ -3,6 +3,9 @@
 //! A publisher's batches form a *lane*, numbered from 0. Any node takes batch 0 and names itself in the answer; the
 //! rest go to that node without waiting for each other. The node stores a batch only once the one before it is stored,
 //! so a failure stops everything behind it. The publisher then opens a new lane, from its first unanswered batch.
+//!
+//! A batch with no messages has two uses. As batch 0 it finds a node that works, and can be given up on soon. With the
+//! number of a batch that was sent earlier it is a *probe*, which succeeds only while the node is at work on that one.
 
 use crate::Error;
 use serde::{Deserialize, Serialize};

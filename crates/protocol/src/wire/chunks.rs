@@ -46,7 +46,8 @@ pub async fn request(
 /// The node's side of one request: gathers its chunks, and hands out the reply's.
 pub struct Exchange {
     nats: Client,
-    user: String,
+    /// That of the first chunk.
+    subject: Subject,
     /// Where the caller is waiting now.
     reply: Option<Subject>,
     rest: Option<(String, Subscriber)>,
@@ -57,8 +58,7 @@ pub struct Exchange {
 impl Exchange {
     /// The exchange that `first` begins.
     pub fn new(nats: Client, first: &Message) -> Self {
-        let user = subjects::sender(&first.subject).to_owned();
-        Self { nats, user, reply: first.reply.clone(), rest: None, may_answer: |_, _| true }
+        Self { nats, subject: first.subject.clone(), reply: first.reply.clone(), rest: None, may_answer: |_, _| true }
     }
 
     /// Gives up at a later chunk whose reply subject fails `may_answer`, which is given the user and that subject.
@@ -99,7 +99,7 @@ impl Exchange {
         let (subject, rest) = match &mut self.rest {
             Some(rest) => rest,
             none => {
-                let subject = subjects::chunk(&self.user, &unique_token());
+                let subject = subjects::chunk(&self.subject, &unique_token());
                 let rest = self.nats.subscribe(subject.clone()).await.map_err(unavailable)?;
                 none.insert((subject, rest))
             }
@@ -108,7 +108,7 @@ impl Exchange {
         let reply = self.reply.take().ok_or_else(gone)?;
         self.nats.publish_with_headers(reply, map, chunk).await.map_err(unavailable)?;
         let next = tokio::time::timeout(limits::CHUNK_TIMEOUT, rest.next()).await.ok().flatten().ok_or_else(gone)?;
-        if next.reply.as_ref().is_some_and(|reply| !(self.may_answer)(&self.user, reply)) {
+        if next.reply.as_ref().is_some_and(|reply| !(self.may_answer)(subjects::sender(&self.subject), reply)) {
             return Err(gone());
         }
         self.reply = next.reply;

@@ -107,6 +107,8 @@ pub enum Body<'a> {
     AtProvider(Announcement),
     /// Nowhere: there is nothing to handle up to this sequence.
     Skip,
+    /// The broker cannot make it for this subscriber, for this reason. That counts as a refusal.
+    Refused(&'a str),
 }
 
 /// Every subscriber checks every body, and the standard library is slow at text that is not all ASCII.

@@ -13,6 +13,12 @@ pub const SEQUENCE: &str = "Soapbox-Sequence";
 pub const PUBLISHER: &str = "Soapbox-Publisher";
 /// Which try at delivering the message this is, from 1.
 pub const ATTEMPT: &str = "Soapbox-Attempt";
+/// Marks a call by `subscriber test`. The attribute of the same name does so in a frame.
+pub const TEST: &str = "Soapbox-Test";
+/// Marks a heartbeat.
+pub const HEARTBEAT: &str = "Soapbox-Heartbeat";
+/// Marks a dead letter that is sent again, out of its order. The attribute of the same name does so in a frame.
+pub const REDRIVE: &str = "Soapbox-Redrive";
 /// Names one try of an activity. A call that is sent again has the same.
 pub const IDEMPOTENCY_KEY: &str = "Idempotency-Key";
 /// On a restore or an abort, the key of the call that it takes back.

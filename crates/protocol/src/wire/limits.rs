@@ -4,6 +4,8 @@ use std::time::Duration;
 
 /// Several names go into one subject, and NATS drops a connection whose subject passes 4 KB.
 pub const NAME_BYTES: usize = 64;
+/// It begins each stream's name, which is a folder's too.
+pub const PREFIX_BYTES: usize = 32;
 /// What other APIs allow for an idempotency key. JetStream keeps each id in memory for the duplicate window.
 pub const ID_BYTES: usize = 255;
 /// An error travels in headers, and may quote a user's text.
@@ -39,3 +41,20 @@ pub const REASON_BYTES: usize = 500;
 pub const SERVICE_TTL: Duration = Duration::from_secs(30);
 /// Often enough that two renewals may be lost.
 pub const RENEWALS_PER_TTL: u32 = 4;
+/// How often a quiet connection is pinged, with several servers to choose from and with one. Three pings without an
+/// answer end it, and nothing else shows a server that is frozen or cut off.
+pub const PINGS: (Duration, Duration) = (Duration::from_millis(1_500), Duration::from_secs(5));
+/// How long one of several servers has to take a connection, before the next is tried.
+pub const DIAL_TIMEOUT: Duration = Duration::from_secs(3);
+/// How many refusals in a row mean that a token is wrong. Each reload of a server's users can cause one.
+pub const SIGN_IN_TRIES: usize = 4;
+/// The wait after the first of them. It doubles.
+pub const SIGN_IN_PAUSE: Duration = Duration::from_millis(20);
+/// When nothing has worked for this long, the server may be cut off from its cluster. An election takes less.
+pub const STRANDED: Duration = Duration::from_secs(10);
+/// How long an SDK tries a call again in a cluster: time for an election, and for a dead node's leases to end.
+pub const FAILOVER_PATIENCE: Duration = Duration::from_secs(60);
+/// How long its first try may take. A frozen node still gets its share of requests.
+pub const FIRST_TRY: Duration = Duration::from_secs(6);
+/// The wait between two tries.
+pub const RETRY_PAUSE: Duration = Duration::from_millis(250);

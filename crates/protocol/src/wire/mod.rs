@@ -69,7 +69,18 @@ pub struct Time(pub u64);
 impl Time {
     /// By this machine's clock.
     pub fn now() -> Self {
-        Self(SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_micros() as u64))
+        Self::of(SystemTime::now())
+    }
+
+    /// The same moment as `time`.
+    pub fn of(time: SystemTime) -> Self {
+        Self(time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |since| since.as_micros() as u64))
+    }
+
+    /// This much later.
+    #[must_use]
+    pub fn plus(self, span: Duration) -> Self {
+        Self(self.0.saturating_add(span.as_micros().try_into().unwrap_or(u64::MAX)))
     }
 
     /// This much earlier.
@@ -86,7 +97,7 @@ impl Time {
 }
 
 /// A place in a topic's log. Sequences can come round again after a power cut, and the time shows when they have.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Position {
     /// The message's sequence.
     pub sequence: u64,

@@ -5,7 +5,7 @@ use super::{Failure, Performer};
 use crate::limits;
 use async_nats::{Client, HeaderMap, Message};
 use bytes::Bytes;
-use soapbox_protocol::wire::{self, chunks, headers, subjects};
+use soapbox_protocol::wire::{self, chunks, headers};
 use soapbox_protocol::{Error, ErrorCode};
 use std::sync::Arc;
 
@@ -17,8 +17,8 @@ pub(super) struct Desk<P> {
 }
 
 impl<P: Performer> Desk<P> {
-    pub(super) fn new(nats: Client, user: &str, performer: P) -> Self {
-        Self { nats, answers: format!("{}.", subjects::call_reply(user)), ledger: Ledger::new(performer) }
+    pub(super) fn new(nats: Client, answers: &str, performer: P) -> Self {
+        Self { nats, answers: format!("{answers}."), ledger: Ledger::new(performer) }
     }
 
     pub(super) async fn answer(self: Arc<Self>, call: Message) {

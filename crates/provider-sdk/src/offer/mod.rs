@@ -8,7 +8,7 @@ use crate::{Error, ErrorCode};
 use desk::Desk;
 use futures_util::StreamExt;
 use serde::{Serialize, de::DeserializeOwned};
-use soapbox_protocol::wire::{chunks::unavailable, subjects};
+use soapbox_protocol::wire::chunks::unavailable;
 use std::{fmt, sync::Arc};
 use tokio::task::JoinSet;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
@@ -144,9 +144,11 @@ impl Offer {
         (service.restore_input, service.abort_input) = (whole_call.clone(), whole_call);
 
         let (nats, user) = (catalog.client().nats().clone(), catalog.client().user());
-        let subject = subjects::call(user, &service.name, "*");
+        let prefix = catalog.client().prefix();
+        let subject = prefix.call(user, &service.name, "*");
         let mut calls = nats.queue_subscribe(subject, "offer".to_owned()).await.map_err(unavailable)?;
-        let (desk, stopping) = (Arc::new(Desk::new(nats, user, performer)), CancellationToken::new());
+        let (desk, stopping) =
+            (Arc::new(Desk::new(nats, &prefix.call_reply(user), performer)), CancellationToken::new());
         let stop = stopping.clone();
         let server = AbortOnDropHandle::new(tokio::spawn(async move {
             let (mut in_hand, mut listening) = (JoinSet::new(), true);

@@ -11,17 +11,19 @@ use soapbox_contract::Bundle;
 use soapbox_protocol::{Error, wire};
 use std::collections::{BTreeMap, HashSet};
 
-pub(super) const STORE: &str = "soapbox_catalog_files_v1";
+pub(super) const STORE: &str = "catalog_files_v1";
 
 /// A file with its hash, which is work for the XML threads when the file is large.
 pub(super) struct Upload {
     pub(super) sha256: String,
+    digest: [u8; 32],
     bytes: Bytes,
 }
 
 impl Upload {
     pub(super) fn of(bytes: Bytes) -> Self {
-        Self { sha256: format!("{:x}", Sha256::digest(&bytes)), bytes }
+        let digest = Sha256::digest(&bytes);
+        Self { sha256: format!("{digest:x}"), digest: digest.into(), bytes }
     }
 }
 
@@ -62,7 +64,8 @@ impl Holdings {
 }
 
 impl Catalog {
-    /// Stores a file, unless it is there. The caller has just caught up, and writes its entry within the write timeout.
+    /// Stores a file, unless it is there. The caller writes its entry within the write timeout, and has just caught up
+    /// if the view has the file.
     pub(super) async fn store(&self, upload: Upload, for_ever: bool) -> Result<Blob, Error> {
         let held = self.view().files.copy_of(&upload.sha256).cloned();
         if let Some(held) = held.filter(|held| !for_ever || held.copy == Blob::KEPT) {
@@ -70,7 +73,11 @@ impl Catalog {
         }
         let copy = if for_ever { Blob::KEPT } else { wire::unique_number() };
         let blob = Blob { sha256: upload.sha256, copy, bytes: upload.bytes.len() as u64 };
-        self.0.objects.put(&blob.object(), &upload.bytes).await?;
+        if for_ever {
+            self.0.objects.put(&blob.object(), &upload.bytes).await?;
+        } else {
+            self.0.objects.put_new(&blob.object(), upload.bytes, &upload.digest).await?;
+        }
         Ok(blob)
     }
 

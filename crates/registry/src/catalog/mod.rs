@@ -61,9 +61,9 @@ pub(crate) enum Change<'a> {
 impl Catalog {
     /// Opens the catalog, and reads it all.
     pub(crate) async fn open(platform: Platform, settings: Settings) -> Result<Self, Error> {
-        let (bucket, objects) = (Bucket::open(&platform).await?, Objects::named(&platform, files::STORE.to_owned()));
+        let (mut bucket, objects) = (Bucket::open(&platform).await?, Objects::named(&platform, files::STORE));
         objects.create().await?;
-        let (units, feed) = (Arc::<Units>::default(), Mutex::new((Feed::new(&platform, bucket.clone()), None)));
+        let (units, feed) = (Arc::<Units>::default(), Mutex::new((Feed::new(&platform, &mut bucket), None)));
         let view = RwLock::new(View::new(Arc::clone(&units)));
         let changes = watch::Sender::new(());
         let catalog = Self(Arc::new(Shared { platform, settings, bucket, objects, units, view, feed, changes }));
@@ -128,7 +128,12 @@ impl Catalog {
             if self.0.bucket.swap(&key.write(), &Stored { content }, revision).await?.is_some() {
                 if *key.group() != default_group() {
                     // Only to save time: the node that has the session reads the catalog twice a second anyway.
-                    let _ = self.0.platform.nats().publish(groups::session_subject(key.group()), "".into()).await;
+                    let _ = self
+                        .0
+                        .platform
+                        .nats()
+                        .publish(groups::session_subject(self.0.platform.prefix(), key.group()), "".into())
+                        .await;
                 }
                 return Ok(outcome);
             }

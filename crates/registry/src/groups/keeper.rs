@@ -6,7 +6,7 @@ use crate::limits;
 use futures_util::StreamExt;
 use soapbox_platform::{Leases, answer};
 use soapbox_protocol::wire::{self, chunks::unavailable};
-use soapbox_protocol::{Error, Name};
+use soapbox_protocol::{Error, Name, Prefix};
 use std::collections::HashSet;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
@@ -16,8 +16,8 @@ use tokio_util::task::AbortOnDropHandle;
 
 /// Where a site's nodes reach the one that has a group's session: a request is for its status, and a message with no
 /// reply subject says that the group has been written to. No user may publish there.
-pub(crate) fn subject(group: &Name) -> String {
-    format!("soapbox.v1.session.{group}")
+pub(crate) fn subject(prefix: &Prefix, group: &Name) -> String {
+    prefix.internal(format_args!("session.{group}"))
 }
 
 pub(crate) struct Keeper {
@@ -81,27 +81,39 @@ impl Duty {
     }
 
     async fn hold(&self, group: &Name) -> Result<(), Error> {
-        let Some(mut lease) = self.leases.take(&format!("group.{group}")).await? else { return Ok(()) };
+        let key = format!("group.{group}");
+        let taken = self.stop.run_until_cancelled(self.leases.take_share(&key)).await;
+        let Some(mut lease) = taken.transpose()?.flatten() else { return Ok(()) };
+        let (leaving, outranked) = (self.stop.child_token(), lease.outranked());
         let sessions = async {
             self.catalog.catch_up().await?;
-            while let Some(membership) = self.catalog.membership(group).filter(|_| !self.stop.is_cancelled()) {
-                self.attend(membership).await?;
+            while let Some(membership) = self.catalog.membership(group).filter(|_| !leaving.is_cancelled()) {
+                self.attend(membership, &leaving).await?;
             }
             Ok::<_, Error>(())
+        };
+        let hand_over = async {
+            outranked.await;
+            leaving.cancel();
+            std::future::pending().await
         };
         tokio::select! {
             () = lease.keep() => return Ok(()),
             outcome = sessions => outcome?,
+            () = hand_over => {}
         }
         lease.release().await
     }
 
-    /// Runs one session, until the node stops, or the site has another key, or has left, or has been restored.
-    async fn attend(&self, membership: Membership) -> Result<(), Error> {
+    /// Runs one session, until the node is `leaving`, or the site has another key, or has left, or has been restored.
+    async fn attend(&self, membership: Membership, leaving: &CancellationToken) -> Result<(), Error> {
         let nats = self.catalog.platform().nats();
-        let mut calls = nats.subscribe(subject(&membership.invite.group)).await.map_err(unavailable)?;
+        let mut calls = nats
+            .subscribe(subject(self.catalog.platform().prefix(), &membership.invite.group))
+            .await
+            .map_err(unavailable)?;
         let session = &Session::new(&self.catalog, membership, self.shape);
-        let (over, written) = (&self.stop.child_token(), &Notify::new());
+        let (over, written) = (&leaving.child_token(), &Notify::new());
         let answer_calls = async {
             while let Some(call) = calls.next().await {
                 if call.reply.is_none() {

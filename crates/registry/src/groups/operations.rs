@@ -123,7 +123,13 @@ async fn show_status(catalog: Arc<Catalog>, _: Name, request: ShowGroupStatus) -
 /// From the node that has the session, or else as much as is stored.
 async fn status(catalog: &Catalog, group: &Name) -> Result<GroupStatus, Error> {
     let (membership, nats) = (catalog.fresh_membership(group).await?, catalog.platform().nats());
-    let asked = chunks::request(nats, keeper::subject(group), Default::default(), "".into(), limits::PEER_TIMEOUT);
+    let asked = chunks::request(
+        nats,
+        keeper::subject(catalog.platform().prefix(), group),
+        Default::default(),
+        "".into(),
+        limits::PEER_TIMEOUT,
+    );
     match asked.await {
         Ok(json) => wire::from_json(&json),
         Err(_) => {

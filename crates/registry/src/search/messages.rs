@@ -3,16 +3,11 @@
 use super::bins::Answer;
 use super::description::{Description, Term};
 use super::query::Query;
-use super::ring::PeerId;
 use super::walk::InsertionWalk;
 use crate::catalog::Id;
 use serde::{Deserialize, Serialize};
 use soapbox_protocol::Error;
 use std::borrow::Cow;
-
-pub(super) fn subject(peer: PeerId) -> String {
-    format!("soapbox.v1.peer.{peer}")
-}
 
 /// It follows the number of its fill.
 #[derive(Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use super::bins::{Bins, Postings};
 use super::corpus::Corpus;
-use super::messages::{Parcel, Reply, Request, Setback, subject};
+use super::messages::{Parcel, Reply, Request, Setback};
 use super::paper::Pile;
 use super::publish::Sent;
 use super::query::Query;
@@ -85,7 +85,7 @@ impl Peer {
         rolls: Rolls,
         corpus: Arc<Corpus>,
     ) -> Result<Running, Error> {
-        let requests = nats.subscribe(subject(id)).await.map_err(unavailable)?;
+        let requests = nats.subscribe(rolls.subject(id)).await.map_err(unavailable)?;
         let (roll, pile, load) = Default::default();
         let state = Mutex::new(State { roll, bins: Bins::new(postings), pile, load });
         let (sent, settled, work, has_left) = Default::default();
@@ -197,7 +197,8 @@ impl Peer {
 
     pub(super) async fn ask(&self, peer: PeerId, fill: u64, request: Request<'_>) -> Result<Reply, Setback> {
         let body = wire::pack(&(fill, request));
-        let reply = chunks::request(&self.nats, subject(peer), HeaderMap::new(), body, limits::PEER_TIMEOUT).await;
+        let reply =
+            chunks::request(&self.nats, self.rolls.subject(peer), HeaderMap::new(), body, limits::PEER_TIMEOUT).await;
         let reply = reply.map_err(|error| if error.is_transient() { Setback::Silent } else { error.into() })?;
         match wire::unpack(&reply)?.0 {
             Reply::Behind => Err(Setback::Behind),

@@ -6,7 +6,7 @@
 use super::ring::{PeerId, Ring};
 use serde::{Deserialize, Serialize};
 use soapbox_platform::{Bucket, Platform, Record, Revision};
-use soapbox_protocol::{Error, wire};
+use soapbox_protocol::{Error, Prefix, wire};
 
 const KEY: &str = "index";
 
@@ -24,12 +24,17 @@ impl Record for Roll {
 
 /// Where the peers of an index keep their roll.
 #[derive(Debug, Clone)]
-pub struct Rolls(Bucket<Roll>);
+pub struct Rolls(Bucket<Roll>, Prefix);
 
 impl Rolls {
     /// Opens the bucket.
     pub async fn open(platform: &Platform) -> Result<Self, Error> {
-        Bucket::open(platform).await.map(Self)
+        Ok(Self(Bucket::open(platform).await?, platform.prefix().clone()))
+    }
+
+    /// Where a peer of this index listens.
+    pub(super) fn subject(&self, peer: PeerId) -> String {
+        self.1.internal(format_args!("peer.{peer}"))
     }
 
     /// The roll, with `peer` written in if it was not.

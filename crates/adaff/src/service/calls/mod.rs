@@ -1,17 +1,17 @@
 //! Calling providers, and saying what is known of each call's effect.
 
 mod contract;
-mod multipart;
 mod nats;
 mod soap;
 
 use crate::engine::{Binding, Outcome};
 use crate::{handlers, limits};
 use contract::Operation;
+use opentelemetry::{KeyValue, trace::SpanBuilder, trace::SpanKind};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use soapbox_contract::Limits;
-use soapbox_platform::{ContractKey, HttpClient, Platform};
+use soapbox_platform::{ContractKey, HttpClient, Platform, Span};
 use soapbox_protocol::wire::{self, headers};
 use soapbox_protocol::{Name, adaff::UndoKind, registry::Service};
 use soapbox_registry::Catalog;
@@ -67,11 +67,17 @@ struct Call<'a> {
     undoes: Option<&'a str>,
     input: &'a Value,
     timeout: Duration,
+    traceparent: Option<&'a str>,
 }
 
 impl Call<'_> {
     fn labels(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        [(headers::IDEMPOTENCY_KEY, self.key)].into_iter().chain(self.undoes.map(|key| (headers::UNDOES, key)))
+        let labels = [
+            (headers::IDEMPOTENCY_KEY, Some(self.key)),
+            (headers::UNDOES, self.undoes),
+            (headers::TRACEPARENT, self.traceparent),
+        ];
+        labels.into_iter().filter_map(|(name, value)| Some((name, value?)))
     }
 }
 
@@ -93,7 +99,14 @@ impl Providers {
         Self { platform: platform.clone(), catalog, limits, http, lines: nats::Lines::default() }
     }
 
-    pub(super) async fn perform(&self, binding: &Binding, key: &str, input: &Value, timeout: Duration) -> Outcome {
+    pub(super) async fn perform(
+        &self,
+        binding: &Binding,
+        key: &str,
+        input: &Value,
+        timeout: Duration,
+        traceparent: Option<&str>,
+    ) -> Outcome {
         let work = async {
             let address = Address::deserialize(&binding.address).map_err(not_sent)?;
             if address.endpoint.is_none() {
@@ -103,7 +116,8 @@ impl Providers {
                     .map_err(not_sent)?;
             }
             let operation = self.operation(&address, address.operation.as_deref()).await?;
-            let call = Call { service: &binding.service, verb: "perform", key, undoes: None, input, timeout };
+            let call =
+                Call { service: &binding.service, verb: "perform", key, undoes: None, input, timeout, traceparent };
             self.send(&address, operation, call).await
         };
         outcome(work.await)
@@ -116,6 +130,7 @@ impl Providers {
         key: &str,
         undone: Undone<'_>,
         timeout: Duration,
+        traceparent: Option<&str>,
     ) -> Outcome {
         let work = async {
             let address = Address::deserialize(&binding.address).map_err(not_sent)?;
@@ -127,7 +142,8 @@ impl Providers {
             let fields = operation.as_ref().map(Operation::fields);
             let input = handlers::undo_input(fields.as_deref(), expression.as_deref(), undone.input, undone.output);
             let input = &input.map_err(not_sent)?;
-            let call = Call { service: &binding.service, verb, key, undoes: Some(undone.key), input, timeout };
+            let call =
+                Call { service: &binding.service, verb, key, undoes: Some(undone.key), input, timeout, traceparent };
             self.send(&address, operation, call).await
         };
         outcome(work.await)
@@ -145,14 +161,34 @@ impl Providers {
     }
 
     async fn send(&self, address: &Address, operation: Option<Operation>, call: Call<'_>) -> Result<Value, Failed> {
+        let mut span = self.platform.telemetry().span(call.traceparent, None, || {
+            let attributes = [
+                KeyValue::new("soapbox.service.name", call.service.to_string()),
+                KeyValue::new("soapbox.call.key", call.key.to_owned()),
+            ];
+            SpanBuilder::from_name(format!("{} {}", call.verb, call.service))
+                .with_kind(SpanKind::Client)
+                .with_attributes(attributes)
+        });
+        let own = span.as_ref().map(Span::traceparent);
+        let ended =
+            self.exchange(address, operation, Call { traceparent: own.as_deref().or(call.traceparent), ..call }).await;
+        match (&mut span, &ended) {
+            (Some(span), Err(Outcome::Fault(why))) => span.fail("fault", why),
+            (Some(span), Err(Outcome::TurnedAway(why) | Outcome::NotSent(why))) => span.fail("unavailable", why),
+            (Some(span), Err(Outcome::Unknown(why))) => span.fail("unknown_outcome", why),
+            _ => {}
+        }
+        ended
+    }
+
+    async fn exchange(&self, address: &Address, operation: Option<Operation>, call: Call<'_>) -> Result<Value, Failed> {
         let output = match (&address.endpoint, operation) {
             (Some(url), Some(operation)) => Box::pin(soap::call(&self.http, url, &operation, &call)).await?,
             (Some(_), None) => {
                 return Err(not_sent("the service has an endpoint but no contract: register it with --wsdl"));
             }
-            (None, operation) => {
-                self.lines.call(self.platform.nats(), &address.owner, operation.as_ref(), &call).await?
-            }
+            (None, operation) => self.lines.call(&self.platform, &address.owner, operation.as_ref(), &call).await?,
         };
         check_size(&output, self.limits.message_bytes).map_err(|why| Outcome::Unknown(format!("the reply {why}")))?;
         Ok(output)

@@ -3,11 +3,12 @@
 use super::{Call, Failed, Operation, not_sent};
 use crate::service::lock;
 use crate::{engine::Outcome, limits};
-use async_nats::{Client, HeaderMap, Message};
+use async_nats::{HeaderMap, Message};
 use serde_json::Value;
+use soapbox_platform::Platform;
 use soapbox_protocol::Name;
 use soapbox_protocol::wire::line::{Line, Silence};
-use soapbox_protocol::wire::{self, chunks, headers, subjects};
+use soapbox_protocol::wire::{self, chunks, headers};
 use std::collections::VecDeque;
 use std::sync::Mutex;
 
@@ -18,11 +19,12 @@ pub(super) struct Lines(Mutex<VecDeque<(Name, Line)>>);
 impl Lines {
     pub(super) async fn call(
         &self,
-        nats: &Client,
+        platform: &Platform,
         owner: &Name,
         operation: Option<&Operation>,
         call: &Call<'_>,
     ) -> Result<Value, Failed> {
+        let (nats, prefix) = (platform.nats(), platform.prefix());
         if let Some(operation) = operation {
             Box::pin(operation.request(call.input)).await?;
         }
@@ -35,14 +37,14 @@ impl Lines {
 
         let mut line = match self.take(owner) {
             Some(line) => line,
-            None => Line::open(nats, &subjects::call_reply(owner)).await.map_err(not_sent)?,
+            None => Line::open(nats, &prefix.call_reply(owner)).await.map_err(not_sent)?,
         };
-        let subject = subjects::call(owner, call.service, call.verb);
+        let subject = prefix.call(owner, call.service, call.verb);
         let answer = line.call(subject, map, body, call.timeout).await;
         self.put_back(owner, line);
         let answer = answer.map_err(|silence| match silence {
             Silence::NoResponder => {
-                not_sent(format!("nobody listens on {}", subjects::call(owner, call.service, call.verb)))
+                not_sent(format!("nobody listens on {}", prefix.call(owner, call.service, call.verb)))
             }
             silence => Outcome::Unknown(silence.to_string()),
         })?;

@@ -1,11 +1,11 @@
 //! One POST to a SOAP provider, and what its reply says of the call's effect.
 
-use super::{Call, Failed, Operation, multipart, not_sent};
+use super::{Call, Failed, Operation, not_sent};
 use crate::engine::Outcome;
 use http::header::{CONTENT_TYPE, USER_AGENT};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
-use soapbox_contract::{certain_fault_reason, charset, fault_reason};
+use soapbox_contract::{certain_fault_reason, charset, fault_reason, root_part};
 use soapbox_platform::{HttpClient, HttpReply, HttpUrl};
 
 pub(super) async fn call(
@@ -30,7 +30,7 @@ pub(super) async fn call(
         if failure.may_have_arrived { Outcome::Unknown(failure.reason) } else { Outcome::NotSent(failure.reason) }
     })?;
     judge(&reply)?;
-    let root = content_type(&reply).and_then(|content_type| multipart::root(content_type, &reply.body));
+    let root = content_type(&reply).and_then(|content_type| root_part(content_type, &reply.body));
     let label = root.as_ref().map_or(content_type(&reply), |root| root.content_type);
     let (charset, root) = (label.and_then(charset).map(str::to_owned), root.map(|root| root.body.to_vec()));
     operation.output(root.unwrap_or(reply.body), charset).await

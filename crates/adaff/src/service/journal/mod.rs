@@ -15,11 +15,11 @@ use async_nats::jetstream::stream::{Config, LastRawMessageErrorKind, RawMessageB
 use bytes::Bytes;
 use page::Stored;
 use serde_json::{Value, json, value::to_raw_value};
-use soapbox_platform::{Objects, Platform, store_error, through_reloads};
+use soapbox_platform::{Objects, Platform, store_error, stream_info, through_elections, through_reloads};
 use soapbox_protocol::wire::{self, chunks};
 use soapbox_protocol::{Error, ErrorCode, Name};
 
-const STREAM: &str = "soapbox_journal_v1";
+const STREAM: &str = "journal_v1";
 
 pub(super) struct Journal {
     platform: Platform,
@@ -60,17 +60,18 @@ impl Covers {
 
 impl Journal {
     pub(super) async fn open(platform: &Platform) -> Result<Self, Error> {
-        let subjects = vec![head_subject("*"), step_subject("*")];
-        platform.ensure_stream(Config { name: STREAM.to_owned(), subjects, ..Config::default() }).await?;
-        let files = Objects::named(platform, "soapbox_journal_files_v1".to_owned());
+        let subjects = vec![head_subject(platform, "*"), step_subject(platform, "*")];
+        platform.ensure_stream(Config { name: platform.prefix().store(STREAM), subjects, ..Config::default() }).await?;
+        let files = Objects::named(platform, "journal_files_v1");
         files.create().await?;
-        let stream = platform.jetstream().get_stream_no_info(STREAM).await.map_err(store_error)?;
+        let stream =
+            platform.jetstream().get_stream_no_info(platform.prefix().store(STREAM)).await.map_err(store_error)?;
         Ok(Self { platform: platform.clone(), stream, files })
     }
 
     /// The sequence of the last page of any run.
     pub(super) async fn end(&self) -> Result<u64, Error> {
-        Ok(through_reloads(|| self.stream.get_info()).await.map_err(store_error)?.state.last_sequence)
+        Ok(stream_info(&self.stream).await?.state.last_sequence)
     }
 
     /// Makes the page that goes at `place`.
@@ -97,7 +98,8 @@ impl Journal {
     ///
     /// After an error the page may have been stored. It is safe to try again with the same.
     pub(super) async fn append(&self, id: &Name, place: Place, page: Bytes) -> Result<Option<Place>, Error> {
-        let subject = if place.first == 0 { head_subject(id) } else { step_subject(place.first) };
+        let subject =
+            if place.first == 0 { head_subject(&self.platform, id) } else { step_subject(&self.platform, place.first) };
         let message = PublishMessage::build().payload(page.clone()).expected_last_subject_sequence(place.last);
         let sent = self.platform.jetstream().send_publish(subject.clone(), message).await.map_err(store_error)?;
         let sequence = match sent.await {
@@ -121,13 +123,17 @@ impl Journal {
     }
 
     pub(super) async fn head(&self, id: &Name) -> Result<Option<Head>, Error> {
-        self.ask(|ask| ask.last_by_subject(head_subject(id))).await?.map(|message| head(&message)).transpose()
+        self.ask(|ask| ask.last_by_subject(head_subject(&self.platform, id)))
+            .await?
+            .map(|message| head(&message))
+            .transpose()
     }
 
     /// The first run to begin after `sequence`.
     pub(super) async fn head_after(&self, mut sequence: u64) -> Result<Option<Head>, Error> {
-        while let Some(message) =
-            self.ask(|ask| ask.sequence(sequence.saturating_add(1)).next_by_subject(head_subject("*"))).await?
+        while let Some(message) = self
+            .ask(|ask| ask.sequence(sequence.saturating_add(1)).next_by_subject(head_subject(&self.platform, "*")))
+            .await?
         {
             match head(&message) {
                 Ok(head) => return Ok(Some(head)),
@@ -138,8 +144,44 @@ impl Journal {
         Ok(None)
     }
 
+    /// The first `count` runs to begin after the sequence `after` and up to `last`.
+    pub(super) async fn heads_within(&self, mut after: u64, last: u64, count: usize) -> Result<Vec<Head>, Error> {
+        let mut heads = Vec::new();
+        while heads.len() < count
+            && let Some(head) = self.head_after(after).await?.filter(|head| head.sequence <= last)
+        {
+            after = head.sequence;
+            heads.push(head);
+        }
+        Ok(heads)
+    }
+
+    /// The last `count` runs to begin before `sequence`, or of all, newest first.
+    ///
+    /// A stream is read only forwards, so this takes a stretch at a time: a longer one after one that has no runs, and
+    /// a shorter one in place of one that has too many.
+    pub(super) async fn heads_before(&self, sequence: Option<u64>, count: usize) -> Result<Vec<Head>, Error> {
+        let mut last = self.end().await?.min(sequence.map_or(u64::MAX, |sequence| sequence.saturating_sub(1)));
+        let (mut heads, mut length) = (Vec::new(), count as u64);
+        while heads.len() < count && last > 0 {
+            let after = last.saturating_sub(length);
+            let stretch = self.heads_within(after, last, count + 1).await?;
+            if stretch.len() > count {
+                length /= 2;
+                continue;
+            }
+            if stretch.is_empty() {
+                length = length.saturating_mul(2);
+            }
+            heads.extend(stretch.into_iter().rev());
+            last = after;
+        }
+        heads.truncate(count);
+        Ok(heads)
+    }
+
     pub(super) async fn covers(&self, head: Head) -> Result<Covers, Error> {
-        let last = self.ask(|ask| ask.last_by_subject(step_subject(head.sequence))).await?;
+        let last = self.ask(|ask| ask.last_by_subject(step_subject(&self.platform, head.sequence))).await?;
         Ok(Covers { head, last: last.map(|last| page(&last).map(|page| (last.sequence, page))).transpose()? })
     }
 
@@ -165,8 +207,10 @@ impl Journal {
         for (sequence, page) in [(covers.head.sequence, &covers.head.page)].into_iter().chain(steps).collect::<Vec<_>>()
         {
             // The library's own request has the server overwrite the message, which rewrites a block each time.
-            let (subject, request) =
-                (format!("STREAM.MSG.DELETE.{STREAM}"), json!({"seq": sequence, "no_erase": true}));
+            let (subject, request) = (
+                format!("STREAM.MSG.DELETE.{}", self.platform.prefix().store(STREAM)),
+                json!({"seq": sequence, "no_erase": true}),
+            );
             let answer: Value = through_reloads(|| self.platform.jetstream().request(subject.clone(), &request))
                 .await
                 .map_err(store_error)?;
@@ -183,8 +227,8 @@ impl Journal {
 
     /// Drops what lies before the oldest run, which is whatever an interrupted removal has left.
     pub(super) async fn trim(&self) -> Result<(), Error> {
-        let state = through_reloads(|| self.stream.get_info()).await.map_err(store_error)?.state;
-        let oldest = self.ask(|ask| ask.sequence(1).next_by_subject(head_subject("*"))).await?;
+        let state = stream_info(&self.stream).await?.state;
+        let oldest = self.ask(|ask| ask.sequence(1).next_by_subject(head_subject(&self.platform, "*"))).await?;
         let keep_from = oldest.map_or(state.last_sequence + 1, |head| head.sequence);
         // A purge up to sequence 1 would mean all.
         if keep_from > state.first_sequence.max(1) {
@@ -219,7 +263,7 @@ impl Journal {
         &self,
         which: impl Fn(RawMessageBuilder) -> RawMessageBuilder,
     ) -> Result<Option<StreamMessage>, Error> {
-        match through_reloads(|| which(self.stream.raw_message_builder()).send()).await {
+        match through_elections(|| which(self.stream.raw_message_builder()).send()).await {
             Ok(message) => Ok(Some(message)),
             Err(cause) if cause.kind() == LastRawMessageErrorKind::NoMessageFound => Ok(None),
             Err(cause) => Err(store_error(cause)),
@@ -231,12 +275,12 @@ fn unknown(id: &Name) -> Error {
     Error::new(ErrorCode::NotFound, format!("there is no run {id}, or it has expired"))
 }
 
-fn head_subject(id: &str) -> String {
-    format!("soapbox.v1.journal.run.{id}")
+fn head_subject(platform: &Platform, id: &str) -> String {
+    platform.prefix().internal(format_args!("journal.run.{id}"))
 }
 
-fn step_subject(first: impl std::fmt::Display) -> String {
-    format!("soapbox.v1.journal.step.{first}")
+fn step_subject(platform: &Platform, first: impl std::fmt::Display) -> String {
+    platform.prefix().internal(format_args!("journal.step.{first}"))
 }
 
 fn page(message: &StreamMessage) -> Result<Page, Error> {
@@ -250,5 +294,5 @@ fn head(message: &StreamMessage) -> Result<Head, Error> {
 }
 
 fn damaged(message: &StreamMessage, cause: impl std::fmt::Display) -> Error {
-    Error::new(ErrorCode::Internal, format!("message {} of the stream {STREAM} is damaged: {cause}", message.sequence))
+    Error::new(ErrorCode::Internal, format!("message {} of the journal is damaged: {cause}", message.sequence))
 }

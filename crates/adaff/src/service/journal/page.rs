@@ -49,6 +49,9 @@ pub(crate) struct Heading {
     /// The hash of the request, if it had an idempotency key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) request: Option<String>,
+    /// The W3C trace context of its calls, so that they stay in one trace whichever node makes them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) traceparent: Option<String>,
 }
 
 /// What a run's engine is made from.

@@ -1,26 +1,23 @@
 //! One SDK subscriber: which of its instances is called and when, and what its reports do to its cursor.
 
 use super::session::Session;
-use super::{Instance, Outgoing, Shape, Step};
-use crate::delivery::{Cursor, Route, Settings, backoff};
+use super::{Instance, Outgoing, Step};
+use crate::delivery::{Post, backoff, cursor::Next, errand::NOBODY, outcome::Outcome};
 use crate::limits;
-use soapbox_protocol::Name;
-use soapbox_protocol::wire::frame::{Report, State};
+use soapbox_protocol::wire::frame::{Report, Span, State};
 use tokio::time::Instant;
 
 #[derive(Debug)]
 pub(super) struct Member {
-    name: Name,
-    settings: Settings,
-    cursor: Cursor,
+    pub(super) post: Post,
     /// A copy of the cursor's sequence.
     done: u64,
     /// The head of the log at the last step.
     head: u64,
     pub(super) session: Option<Session>,
-    /// The latest session, with how many messages it has been credited with. It outlasts the session, so that a
-    /// handler which held its thread past the timeout is not given the same message for ever.
-    credited: Option<(u64, u64)>,
+    /// That of the latest session. It outlasts the session, so that a handler which held its thread past the timeout
+    /// is not given the same message for ever.
+    credit: Option<Credit>,
     /// Whom to call, if anybody is known.
     instance: Option<Instance>,
     /// With no session: when to open one, or else to make a roll call.
@@ -28,34 +25,63 @@ pub(super) struct Member {
     unanswered_roll_calls: u32,
     /// Another instance has attached, perhaps because the active one is gone.
     challenged: bool,
+    /// The session is behind the cursor, and is to begin again from there.
+    is_overtaken: bool,
+    is_burying: bool,
+    pub(super) leaves_by: Option<Instant>,
+}
+
+/// What a session's reports have been counted up to.
+#[derive(Debug)]
+struct Credit {
+    session: u64,
+    done: u64,
+    handled: u64,
 }
 
 impl Member {
-    pub(super) fn new(name: Name, settings: Settings, cursor: Cursor, now: Instant) -> Self {
-        let done = cursor.progress().position.sequence;
+    pub(super) fn new(post: Post, now: Instant) -> Self {
+        let (done, instance) = (post.cursor.sequence(), *post.instance.borrow());
         Self {
-            name,
-            settings,
-            cursor,
+            post,
             done,
             head: done,
             session: None,
-            credited: None,
-            instance: None,
+            credit: None,
+            instance,
             due: now,
             unanswered_roll_calls: 0,
             challenged: false,
+            is_overtaken: false,
+            is_burying: false,
+            leaves_by: None,
         }
     }
 
-    pub(super) fn change(&mut self, settings: Settings, now: Instant) {
-        (self.settings, self.due) = (settings, now);
+    pub(super) fn is_at_rest(&self) -> bool {
+        self.session.is_none() && !self.is_burying
     }
 
-    pub(super) fn dismiss(self, outbox: &mut Vec<Outgoing>) {
-        outbox.extend(self.session.map(|session| session.halt_frame()));
-        // Its instances answer by attaching, and so learn that they have no place.
-        outbox.push(Outgoing::RollCall(self.name));
+    /// Whether it is being withdrawn, and that is now done.
+    pub(super) fn leave(&mut self, now: Instant, outbox: &mut Vec<Outgoing>) -> bool {
+        let is_over = self.leaves_by.is_some_and(|deadline| self.is_at_rest() || deadline <= now);
+        if is_over {
+            self.post.instance.send_replace(self.instance);
+            outbox.push(Outgoing::Withdrawn(self.post.settings.name.clone()));
+        }
+        is_over
+    }
+
+    pub(super) fn follow_cursor(&mut self) {
+        let sequence = self.post.cursor.sequence();
+        if sequence > self.done {
+            (self.done, self.is_overtaken) = (sequence, true);
+        }
+    }
+
+    pub(super) fn buried(&mut self, due: Instant) {
+        (self.is_burying, self.due) = (false, due);
+        self.follow_cursor();
     }
 
     pub(super) fn attach(&mut self, instance: Instance, now: Instant) {
@@ -66,32 +92,43 @@ impl Member {
         }
     }
 
-    pub(super) fn hear(&mut self, report: Report, now: Instant) {
-        let Some((_, handled)) = self.credited.as_mut().filter(|(session, _)| *session == report.session) else {
-            return;
-        };
-        if report.done.sequence > self.done && report.done.sequence <= self.head {
-            let count = report.handled.saturating_sub(*handled).min(report.done.sequence - self.done);
-            self.cursor.advance(report.done, count);
-            (self.done, *handled) = (report.done.sequence, report.handled);
+    /// Gives back what the report acknowledges.
+    pub(super) fn hear(&mut self, report: Report, now: Instant, outbox: &mut Vec<Outgoing>) -> Option<Span> {
+        let credit = self.credit.as_mut().filter(|credit| credit.session == report.session)?;
+        let span = Span { after: credit.done, through: report.done.sequence };
+        let is_news = span.through > span.after && span.through <= self.head;
+        if is_news {
+            let count = report.handled.saturating_sub(credit.handled).min(span.through - span.after);
+            self.post.cursor.advance(report.done, count, &Outcome::acknowledged());
+            (credit.done, credit.handled, self.done) = (span.through, report.handled, self.done.max(span.through));
         }
-        let Some(session) = &mut self.session else { return };
-        match report.state {
-            State::Running | State::Missing => session.hear(&report, self.done, now),
-            State::Unknown => (self.session, self.due) = (None, now),
-            State::Ended => self.vacate(now),
-            State::Failed { refused, reason } => {
-                let verdict = if refused { "the handler refused the message" } else { "the handler is unavailable" };
-                let attempts = self.fail(&format!("{verdict}: {reason}"));
-                (self.session, self.due) = (None, now + self.settings.wait_after(attempts, report.session));
+        let done = credit.done;
+        match (&mut self.session, &report.state) {
+            (None, _) => {}
+            (Some(session), State::Running | State::Missing) => session.hear(&report, done, now),
+            (Some(_), State::Unknown) => (self.session, self.due) = (None, now),
+            // It has ended because it was asked to, so its instance is still there.
+            (Some(session), State::Ended) if session.halting => (self.session, self.due) = (None, now),
+            (Some(_), State::Ended) => self.vacate(now),
+            (Some(_), State::Failed { refused, reason }) => {
+                self.session = None;
+                match self.fail(&Outcome::of_handler(*refused, reason)) {
+                    Next::Wait(wait) => self.due = now + wait,
+                    Next::Bury | Next::Pause => {
+                        self.is_burying = true;
+                        outbox.push(Outgoing::Bury { post: self.post.clone(), sequence: done + 1 });
+                    }
+                }
             }
         }
+        is_news.then_some(span)
     }
 
     pub(super) fn miss(&mut self, session: u64, now: Instant) {
         if let Some(active) = self.session.as_ref().filter(|active| active.id == session) {
-            if active.has_work() {
-                self.fail("the instance is gone");
+            // One that was only remembered, and has never answered in this session, has failed at nothing.
+            if active.has_work() && active.has_reported {
+                self.fail(&Outcome::outage("the instance is gone"));
             }
             self.vacate(now);
         }
@@ -100,16 +137,17 @@ impl Member {
     /// Does what is due.
     pub(super) fn keep_time(&mut self, step: &mut Step<'_>) {
         self.head = step.head;
-        if let Some(instance) = self.instance.filter(|_| self.session.is_some()) {
-            let (shape, challenged) = (self.shape(instance), std::mem::take(&mut self.challenged));
-            match &mut self.session {
-                Some(session) if !session.halting && (step.stopping || session.shape != shape) => session.halt(step),
-                Some(session) if challenged => session.ask(step),
-                _ => {}
+        if let Some(session) = &mut self.session {
+            let challenged = std::mem::take(&mut self.challenged);
+            if !session.halting && (step.stopping || self.is_overtaken || self.leaves_by.is_some()) {
+                session.halt(step);
+            } else if challenged {
+                session.ask(step);
             }
             self.watch_session(step);
         }
-        if self.session.is_none() && self.next_time(step).is_some_and(|due| due <= step.now) {
+        if self.session.is_none() && self.leaves_by.is_none() && self.next_time(step).is_some_and(|due| due <= step.now)
+        {
             match self.instance {
                 Some(instance) => self.open(instance, step),
                 None => self.call_roll(step),
@@ -119,22 +157,25 @@ impl Member {
 
     /// When something will next be due, if nothing happens first.
     pub(super) fn next_time(&self, step: &Step<'_>) -> Option<Instant> {
-        match &self.session {
+        let due = match &self.session {
             Some(session) => session.owes_report().then(|| self.probe_time(session).min(self.death_time(session))),
+            None if self.is_burying => None,
+            None if self.leaves_by.is_some() => Some(step.now),
             None if step.stopping => None,
             // While nothing is owed, one roll call is enough: an instance that starts attaches by itself.
             None if self.instance.is_none() && self.unanswered_roll_calls > 0 && self.done >= step.head => None,
             None => Some(self.due),
-        }
+        };
+        due.into_iter().chain(self.leaves_by).min()
     }
 
     fn watch_session(&mut self, step: &mut Step<'_>) {
         let Some(session) = self.session.as_ref().filter(|session| session.owes_report()) else { return };
-        let (timeout, probe_time) = (self.settings.timeout, self.probe_time(session));
+        let (timeout, probe_time) = (self.post.settings.timeout, self.probe_time(session));
         if step.now >= self.death_time(session) {
             step.outbox.push(session.halt_frame());
             if session.has_work() {
-                self.fail(&format!("no word from the instance within {timeout:?}"));
+                self.fail(&Outcome::outage(format!("no word from the instance within {timeout:?}")));
             }
             return self.vacate(step.now);
         }
@@ -143,29 +184,33 @@ impl Member {
         // It answers, so it is only slow. Taking the message away would have it handled twice at once.
         if session.has_work() && step.now >= session.moved_at + timeout {
             session.moved_at = step.now;
-            self.cursor.complain(&format!("the handler has been at message {} for over {timeout:?}", self.done + 1));
+            self.post
+                .cursor
+                .complain(&format!("the handler has been at message {} for over {timeout:?}", self.done + 1));
         }
     }
 
     fn probe_time(&self, session: &Session) -> Instant {
-        session.heard_at.max(session.asked_at) + limits::PROBE_INTERVAL.min(self.settings.timeout / 3)
+        session.heard_at.max(session.asked_at) + limits::PROBE_INTERVAL.min(self.post.settings.timeout / 3)
     }
 
     fn death_time(&self, session: &Session) -> Instant {
-        session.heard_at + self.settings.timeout
+        session.heard_at + self.post.settings.timeout
     }
 
     fn open(&mut self, instance: Instance, step: &mut Step<'_>) {
-        let attempt = self.cursor.progress().attempts.saturating_add(1);
-        let session = Session::open(self.name.clone(), instance, self.shape(instance), self.done, attempt, step);
-        (self.credited, self.session, self.unanswered_roll_calls) = (Some((session.id, 0)), Some(session), 0);
+        let (settings, attempt) = (&self.post.settings, self.post.cursor.read(|it| it.attempts.saturating_add(1)));
+        let session =
+            Session::open(settings.name.clone(), instance, instance.shape(settings), self.done, attempt, step);
+        self.credit = Some(Credit { session: session.id, done: self.done, handled: 0 });
+        (self.session, self.unanswered_roll_calls, self.is_overtaken) = (Some(session), 0, false);
     }
 
     fn call_roll(&mut self, step: &mut Step<'_>) {
         if self.unanswered_roll_calls > 0 {
-            self.cursor.complain("no instance of the subscriber SDK is attached");
+            self.post.cursor.complain(NOBODY);
         }
-        step.outbox.push(Outgoing::RollCall(self.name.clone()));
+        step.outbox.push(Outgoing::RollCall(self.post.settings.name.clone()));
         self.unanswered_roll_calls = self.unanswered_roll_calls.saturating_add(1);
         let (first, most) = limits::ROLL_CALL_DELAYS;
         self.due = step.now + backoff(self.unanswered_roll_calls, first, most, step.fresh_number());
@@ -175,16 +220,8 @@ impl Member {
         (self.session, self.instance, self.due) = (None, None, now);
     }
 
-    fn fail(&self, reason: &str) -> u32 {
-        let attempts = self.cursor.fail(reason);
-        if attempts == 1 {
-            tracing::warn!(subscriber = %self.name, sequence = self.done + 1, ?reason, "is failing");
-        }
-        attempts
-    }
-
-    fn shape(&self, instance: Instance) -> Shape {
-        let stored = if let Route::Sdk { pull_above } = self.settings.route { pull_above } else { None };
-        Shape { format: instance.format, pull_above: instance.pull_above.or(stored) }
+    fn fail(&self, outcome: &Outcome) -> Next {
+        let (session, done) = self.credit.as_ref().map_or((0, self.done), |credit| (credit.session, credit.done));
+        self.post.cursor.fail(done + 1, true, outcome, &self.post.settings, session)
     }
 }

@@ -9,7 +9,7 @@ mod session;
 #[cfg(test)]
 mod simulation;
 
-use super::{Cursor, Settings};
+use super::{Post, Settings};
 use crate::limits;
 use bytes::Bytes;
 use channel::Channel;
@@ -25,6 +25,12 @@ pub(crate) struct Instance {
     pub(crate) id: u64,
     pub(crate) format: Format,
     pub(crate) pull_above: Option<u64>,
+}
+
+impl Instance {
+    pub(super) fn shape(self, settings: &Settings) -> Shape {
+        Shape { format: self.format, pull_above: self.pull_above.or(settings.asked().pull_above) }
+    }
 }
 
 /// All that a page depends on, beside its place in the log.
@@ -65,9 +71,27 @@ pub(super) trait Pages {
 
 #[derive(Debug, Clone)]
 pub(super) enum Outgoing {
-    Own { user: Name, instance: u64, session: u64, frame: Frame },
-    Shared { channel: u64, frame: Frame },
+    Own {
+        user: Name,
+        instance: u64,
+        session: u64,
+        frame: Frame,
+    },
+    Shared {
+        channel: u64,
+        frame: Frame,
+    },
     RollCall(Name),
+    /// A message is to become a dead letter. Its subscriber waits for [`Fanout::buried`].
+    Bury {
+        post: Post,
+        sequence: u64,
+    },
+    Withdrawn(Name),
+    Acknowledged {
+        user: Name,
+        span: Span,
+    },
 }
 
 /// What the parts of one step share.
@@ -88,30 +112,46 @@ impl Step<'_> {
     }
 }
 
+#[derive(Default)]
 pub(super) struct Fanout {
     members: BTreeMap<Name, Member>,
     channels: BTreeMap<Shape, Channel>,
     numbers: u64,
     stopping: bool,
+    /// What events have called for since the last step.
+    due: Vec<Outgoing>,
+    /// Whether any member is being withdrawn.
+    has_leavers: bool,
+    pub(super) tells_of_acknowledgements: bool,
 }
 
 impl Fanout {
     /// Sessions and channels are numbered from `first_number`, which should be far from any other owner's.
     pub(super) fn new(first_number: u64) -> Self {
-        Self { members: BTreeMap::new(), channels: BTreeMap::new(), numbers: first_number, stopping: false }
+        Self { numbers: first_number, ..Self::default() }
     }
 
-    /// Adds a subscriber, or gives it new settings.
-    pub(super) fn enrol(&mut self, name: Name, settings: Settings, cursor: Cursor, now: Instant) {
-        match self.members.get_mut(&name) {
-            Some(member) => member.change(settings, now),
-            None => drop(self.members.insert(name.clone(), Member::new(name, settings, cursor, now))),
+    pub(super) fn enrol(&mut self, post: Post, now: Instant) {
+        self.members.insert(post.settings.name.clone(), Member::new(post, now));
+    }
+
+    /// Forgets a subscriber once its message in hand is done, or at `deadline`. `false` if it is not known.
+    pub(super) fn withdraw(&mut self, name: &str, deadline: Instant) -> bool {
+        self.has_leavers = true;
+        self.members.get_mut(name).map(|member| member.leaves_by = Some(deadline)).is_some()
+    }
+
+    /// A subscriber's cursor has been moved on, past what it may have been sent.
+    pub(super) fn skipped(&mut self, name: &str) {
+        if let Some(member) = self.members.get_mut(name) {
+            member.follow_cursor();
         }
     }
 
-    pub(super) fn dismiss(&mut self, name: &str, outbox: &mut Vec<Outgoing>) {
-        if let Some(member) = self.members.remove(name) {
-            member.dismiss(outbox);
+    /// A burial has ended, well or not, and the subscriber is to be called again at `due`.
+    pub(super) fn buried(&mut self, name: &str, due: Instant) {
+        if let Some(member) = self.members.get_mut(name) {
+            member.buried(due);
         }
     }
 
@@ -123,7 +163,8 @@ impl Fanout {
 
     pub(super) fn hear(&mut self, name: &str, report: Report, now: Instant) {
         if let Some(member) = self.members.get_mut(name) {
-            member.hear(report, now);
+            let span = member.hear(report, now, &mut self.due).filter(|_| self.tells_of_acknowledgements);
+            self.due.extend(span.map(|span| Outgoing::Acknowledged { user: member.post.settings.name.clone(), span }));
         }
     }
 
@@ -144,7 +185,7 @@ impl Fanout {
     }
 
     pub(super) fn has_stopped(&self) -> bool {
-        self.stopping && self.members.values().all(|member| member.session.is_none())
+        self.stopping && self.members.values().all(Member::is_at_rest)
     }
 
     /// Puts all that can be sent now into `outbox`, and gives back when to step again if nothing happens first.
@@ -155,6 +196,11 @@ impl Fanout {
         pages: &mut dyn Pages,
         outbox: &mut Vec<Outgoing>,
     ) -> Option<Instant> {
+        outbox.append(&mut self.due);
+        if self.has_leavers {
+            self.members.retain(|_, member| !member.leave(now, outbox));
+            self.has_leavers = self.members.values().any(|member| member.leaves_by.is_some());
+        }
         let mut step = Step { now, head, stopping: self.stopping, numbers: &mut self.numbers, pages, outbox };
         loop {
             for member in self.members.values_mut() {

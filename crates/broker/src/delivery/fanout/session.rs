@@ -69,6 +69,7 @@ pub(super) struct Session {
     ear: Ear,
     /// It is to end, so it is sent no more messages.
     pub(super) halting: bool,
+    pub(super) has_reported: bool,
     /// It has been asked something, and has not answered.
     asked: bool,
     /// When it last reported, or began to owe a report.
@@ -100,6 +101,7 @@ impl Session {
             ear: Ear::Off,
             halting: false,
             asked: false,
+            has_reported: false,
             heard_at: step.now,
             asked_at: step.now,
             moved_at: step.now,
@@ -138,7 +140,7 @@ impl Session {
 
     /// Takes a report, which may be late or repeated. At worst that sends something again.
     pub(super) fn hear(&mut self, report: &Report, done: u64, now: Instant) {
-        (self.heard_at, self.asked) = (now, false);
+        (self.heard_at, self.asked, self.has_reported) = (now, false, true);
         if done > self.done {
             (self.done, self.sent, self.moved_at) = (done, self.sent.max(done), now);
         }

@@ -1,14 +1,14 @@
 //! The real [`Fanout`] against the SDK's real [`Receiver`], on a network that loses, delays and repeats from a seed.
 
 use super::{Fanout, Instance, Outgoing, Page, Pages, Shape};
-use crate::delivery::{Cursor, Progress, Route, Settings, pages::Order, pages::pack};
+use crate::delivery::{Cursor, Post, Profile, Progress, Settings, pages::Order, pages::pack};
 use crate::limits;
 use crate::log::{Content, Logged, Record};
 use fastrand::Rng;
 use soapbox_protocol::wire::frame::{self, Frame, Report, Signal};
 use soapbox_protocol::wire::receiver::{Outcome, Receiver};
 use soapbox_protocol::wire::{Position, Time};
-use soapbox_protocol::{Name, broker::Format};
+use soapbox_protocol::{Name, broker::Format, broker::SubscriberSettings};
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 use tokio::time::Instant;
@@ -95,7 +95,7 @@ impl World {
     fn new(seed: u64, weather: Weather, speeds: &[usize], padding: usize) -> Self {
         let subscriber = |(index, &messages_per_tick): (usize, &usize)| Subscriber {
             name: format!("s{index}").parse().unwrap(),
-            cursor: Cursor::new(Progress::default()),
+            cursor: Cursor::new(Progress::default(), Default::default()),
             instance: 1,
             receiver: Receiver::new(1),
             page: VecDeque::new(),
@@ -133,11 +133,14 @@ impl World {
     }
 
     fn change_owner(&mut self) {
-        let (timeout, retry_delay) = (Duration::from_secs(1), Duration::from_millis(10));
-        let settings = Settings { route: Route::Sdk { pull_above: None }, timeout, retry_delay };
+        let mut asked = SubscriberSettings::default();
+        (asked.timeout, asked.retry_delay) = (Some(Duration::from_secs(1)), Some(Duration::from_millis(10)));
+        let profile = Profile { asked, soap: soapbox_contract::SoapVersion::V11, old_secret: None, heartbeat: None };
         (self.fanout, self.wake) = (Fanout::new(self.random.u64(..1 << 53)), Some(self.now()));
         for subscriber in &self.subscribers {
-            self.fanout.enrol(subscriber.name.clone(), settings.clone(), subscriber.cursor.clone(), self.now());
+            let settings = Settings::new(subscriber.name.clone(), 1, profile.clone()).into();
+            self.fanout
+                .enrol(Post { settings, cursor: subscriber.cursor.clone(), instance: Default::default() }, self.now());
         }
     }
 
@@ -177,6 +180,9 @@ impl World {
     fn send(&mut self, outgoing: Outgoing) {
         let index = |name: Name| name[1..].parse::<usize>().unwrap();
         match outgoing {
+            Outgoing::Bury { .. } | Outgoing::Withdrawn(_) | Outgoing::Acknowledged { .. } => {
+                unreachable!("nobody refuses, leaves or is traced")
+            }
             Outgoing::RollCall(user) => {
                 let to = index(user);
                 self.post(|| Packet::RollCall { to });

@@ -1,6 +1,6 @@
 use super::{describe, failed};
 use crate::{failure::Outcome, output::Output};
-use soapbox_bench::fanout::{self, Report, Settings};
+use soapbox_bench::fanout::{self, Case, Report, Settings};
 use std::{fs::File, io::Write, path::PathBuf};
 
 /// Acknowledged deliveries a second, against one JetStream consumer for each subscriber
@@ -36,8 +36,8 @@ impl Args {
     }
 }
 
-fn print(report: &Report, out: Output) -> Outcome {
-    let rows = report.cases.iter().flat_map(|case| {
+pub(super) fn print_rates(cases: &[Case], out: Output) -> Outcome {
+    let rows = cases.iter().flat_map(|case| {
         case.arms.iter().enumerate().map(|(index, arm)| {
             let ratio = format!("{:.2}×", case.arms[0].per_second / arm.per_second);
             let (name, ratio) = if index == 0 { (case.name, String::new()) } else { ("", ratio) };
@@ -45,7 +45,11 @@ fn print(report: &Report, out: Output) -> Outcome {
             [name.to_owned(), arm.name.to_owned(), format!("{:.0}", arm.per_second), range, ratio]
         })
     });
-    out.table(["load", "arm", "deliveries a second", "range", "the first is"], rows)?;
+    out.table(["load", "arm", "deliveries a second", "range", "the first is"], rows)
+}
+
+fn print(report: &Report, out: Output) -> Outcome {
+    print_rates(&report.cases, out)?;
     let figure =
         |name, decimals| report.figures.get(name).map(|value| format!("{value:.decimals$}")).unwrap_or_default();
     let latency = report.latency_ms.map(|[ours, peer]| format!("{ours:.2} ms; with JetStream, {peer:.2} ms"));

@@ -125,8 +125,8 @@ impl<'a> Tour<'a> {
     async fn add_station(&mut self, name: &'static str, format: Format, version: &str) -> Outcome<Station> {
         let station = self.cast.add_soap(name, self.interface.clone()).await?;
         let mut request = AddSubscriber::new(self.topic.clone(), name.parse()?);
-        (request.url, request.format) = (Some(station.url.clone()), Some(format));
-        request.retry_delay = Some(RETRY_DELAY);
+        (request.settings.url, request.settings.format) = (Some(station.url.clone()), Some(format));
+        request.settings.retry_delay = Some(RETRY_DELAY);
         self.admin.call(&request).await?;
         self.say(format!("{name:<12} is a {version} service at {}", station.url))?;
         Ok(station)

@@ -36,9 +36,9 @@ async fn a_token_is_taken_as_basic_bearer_or_username_token_and_never_passed_on(
 async fn a_refusal_is_401_or_403_in_the_callers_form_and_tells_nothing_of_what_exists() {
     let node = guarded(&[]).await;
     let coast = node.token("coast");
-    for path in ["/", "/metrics", "/api/v1/topics", "/soap/tsunami?wsdl", "/soap/other?wsdl"] {
+    for path in ["/elsewhere", "/metrics", "/api/v1/topics", "/soap/tsunami?wsdl", "/soap/other?wsdl"] {
         let refusal = node.get(path).send().await.with_status(401);
-        assert_eq!(refusal.json()["error"]["code"], "unauthorized");
+        assert_eq!(refusal.json()["code"], "unauthorized");
         assert!(refusal.header("www-authenticate").unwrap().starts_with("Basic"));
     }
     node.get("/healthz").send().await.with_status(200);

@@ -4,6 +4,9 @@ use super::*;
 use async_nats::connection::State;
 use soapbox_protocol::{Client, Credentials, ErrorCode};
 use soapbox_protocol::{broker::ListTopics, registry::RegisterService};
+use std::sync::atomic::Ordering;
+use tokio::io::{copy, copy_bidirectional};
+use tokio::net::{TcpListener, TcpStream};
 
 async fn nats_takes(node: &Node, user: &str, token: &str) -> bool {
     let outcome = Client::connect_with(&node.nats_url, name(user), &Credentials::with_token(token)).await;
@@ -58,6 +61,36 @@ async fn a_client_whom_nats_turns_away_is_told_so() {
     for refusal in [buoy.publish(warning(2)).await.unwrap_err(), coast.ended().await.unwrap_err()] {
         assert_eq!(refusal.code, ErrorCode::Unauthorized, "{refusal}");
     }
+}
+
+#[tokio::test]
+async fn a_sign_in_that_a_change_of_users_overtakes_is_made_again() {
+    let (node, listener) = (guarded(&[]).await, TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let next_connection = async || {
+        let client = listener.accept().await.unwrap().0;
+        (client, TcpStream::connect(node.nats_url.strip_prefix("nats://").unwrap()).await.unwrap())
+    };
+    // Every other connection hears the server, but is not heard, while a user is added.
+    let relay = async {
+        for newcomer in ["first", "second"] {
+            let (mut client, mut server) = next_connection().await;
+            let _ = tokio::join!(copy(&mut server, &mut client), node.add_user(newcomer));
+            let (mut client, mut server) = next_connection().await;
+            let _ = copy_bidirectional(&mut client, &mut server).await;
+        }
+    };
+    let sign_in_twice = async {
+        let (url, token) = (listener.local_addr().unwrap().to_string(), Credentials::with_token(&*node.token("buoy")));
+        let buoy = Client::connect_with(&url, name("buoy"), &token).await.unwrap();
+        buoy.nats().force_reconnect().await.unwrap();
+        let connects = &buoy.nats().statistics().connects;
+        tokio::select! {
+            refusal = buoy.turned_away() => panic!("{refusal}"),
+            () = eventually("it is back", async || connects.load(Ordering::Relaxed) == 2) => {}
+        }
+        buoy.call(&ListTopics::new()).await.unwrap();
+    };
+    tokio::select! { biased; () = sign_in_twice => {}, () = relay => panic!("the last connection has ended") }
 }
 
 #[tokio::test]

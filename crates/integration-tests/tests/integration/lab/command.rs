@@ -1,6 +1,6 @@
 //! Running the program.
 
-use super::{in_time, until};
+use super::{PATIENCE, in_time, until, within};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use soapbox_protocol::Error;
@@ -9,7 +9,7 @@ use tempfile::NamedTempFile;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Child;
 
-const PROGRAM: &str = env!("CARGO_BIN_EXE_soapbox-under-test");
+pub(crate) const PROGRAM: &str = env!("CARGO_BIN_EXE_soapbox-under-test");
 
 /// A command that has not started yet.
 #[must_use]
@@ -28,7 +28,8 @@ pub(crate) fn soapbox_after(prelude: &str, args: &[&str]) -> Command {
     command("/bin/sh", &["-c", &format!("{prelude} && exec \"$0\" \"$@\""), PROGRAM]).args(args)
 }
 
-pub(super) fn command(program: &str, args: &[&str]) -> Command {
+/// Any other program.
+pub(crate) fn command(program: &str, args: &[&str]) -> Command {
     let mut process = tokio::process::Command::new(program);
     process.args(args).kill_on_drop(true).env("NO_PROXY", "*").env("no_proxy", "*");
     process.env_remove("NATS_URL").env_remove("SOAPBOX_USER").env_remove("SOAPBOX_TOKEN");
@@ -55,12 +56,15 @@ impl Command {
     /// Runs it to its end, whatever that is.
     pub(crate) async fn output(mut self) -> Ended {
         let what = format!("{:?}", self.process.as_std().get_args());
+        // A benchmark is busy for as long as its work takes, which on a crowded machine is more than a minute.
+        let is_benchmark = self.process.as_std().get_args().any(|arg| arg == "bench");
+        let patience = if is_benchmark { 5 * PATIENCE } else { PATIENCE };
         let mut child =
             self.process.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let mut pipe = child.stdin.take().unwrap();
         // A command that refuses its input need not read all of it.
         let feed = async move { pipe.write_all(&self.stdin).await.ok() };
-        let output = in_time(&what, async { tokio::join!(feed, child.wait_with_output()).1 }).await.unwrap();
+        let output = within(patience, &what, async { tokio::join!(feed, child.wait_with_output()).1 }).await.unwrap();
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         Ended { what, status: output.status.code(), stdout, stderr }
     }

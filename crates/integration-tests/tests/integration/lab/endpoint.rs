@@ -76,7 +76,12 @@ impl Endpoint {
 
     /// On a port from [`free_port`](super::free_port), for a subscriber that is down at first.
     pub(crate) async fn at(port: u16) -> Self {
-        let listener = TcpListener::bind(("127.0.0.1", port)).await.unwrap();
+        Self::on(([127, 0, 0, 1], port).into()).await
+    }
+
+    /// On this machine's address in a network of containers.
+    pub(crate) async fn on(address: std::net::SocketAddr) -> Self {
+        let listener = TcpListener::bind(address).await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let state = Arc::new(Mutex::new((Vec::new(), Box::new(|_: &Call| Reply::new(202, "")) as Script)));
         let shared = Arc::clone(&state);

@@ -57,6 +57,15 @@ impl Response {
         self
     }
 
+    /// The body of a refusal, which must have this status and this code.
+    #[track_caller]
+    pub(crate) fn problem(self, status: u16, code: &str) -> Value {
+        assert_eq!(self.header("Content-Type"), Some("application/problem+json"), "{self:?}");
+        let problem = self.with_status(status).json();
+        assert!(problem["status"] == status && problem["code"] == code && problem["title"] != "", "{problem}");
+        problem
+    }
+
     pub(crate) fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name).map(|value| value.to_str().unwrap())
     }

@@ -14,6 +14,8 @@ pub(crate) struct Seen {
     pub(crate) publisher: String,
     pub(crate) attempt: u32,
     pub(crate) traceparent: Option<String>,
+    pub(crate) is_redrive: bool,
+    pub(crate) is_test: bool,
     pub(crate) body: String,
 }
 
@@ -36,6 +38,8 @@ impl<const JSON: bool> Handler for Recorder<JSON> {
             publisher: message.publisher().to_owned(),
             attempt: message.attempt(),
             traceparent: message.traceparent().map(str::to_owned),
+            is_redrive: message.is_redrive(),
+            is_test: message.is_test(),
             body: message.body().await?.to_owned(),
         };
         let (delay, outcome) = {
@@ -64,7 +68,11 @@ impl Inbox {
     }
 
     pub(crate) async fn start_with<const JSON: bool>(node: &Node, builder: Builder) -> Self {
-        let subscriber = builder.connect(&node.nats_url).await.unwrap();
+        Self::on::<JSON>(&node.nats_url, builder).await
+    }
+
+    pub(crate) async fn on<const JSON: bool>(nats_url: &str, builder: Builder) -> Self {
+        let subscriber = builder.connect(nats_url).await.unwrap();
         let state = Arc::new(Mutex::new((Vec::new(), Box::new(|_: &Seen| ACKNOWLEDGE) as Script)));
         let stop = CancellationToken::new();
         let run = subscriber.run_until(Recorder::<JSON>(Arc::clone(&state)), stop.clone().cancelled_owned());

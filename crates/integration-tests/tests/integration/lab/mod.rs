@@ -1,20 +1,25 @@
 //! Real nodes, NATS servers and HTTP endpoints on loopback. Each ends when it is dropped.
 
+mod alerts;
+mod authority;
 mod command;
 mod endpoint;
 mod files;
 mod http;
 mod inbox;
 mod node;
+mod operators;
 mod tides;
 mod tsunami;
 
-pub(crate) use command::{Command, Running, soapbox, soapbox_after};
-pub(crate) use endpoint::{Endpoint, Reply};
-pub(crate) use files::{Files, as_people_save, corpus, gunzip, gzip};
+pub(crate) use authority::Authority;
+pub(crate) use command::{Command, PROGRAM, Running, command, soapbox, soapbox_after};
+pub(crate) use endpoint::{Call, Endpoint, Reply};
+pub(crate) use files::{Files, as_people_save, corpus, gunzip, gunzip_bytes, gzip};
 pub(crate) use http::{Request, Response};
 pub(crate) use inbox::{ACKNOWLEDGE, Inbox, first_arrivals, long_warning};
-pub(crate) use node::{ADMIN_TOKEN, NODE_PASSWORD, Nats, Node, bare_nats};
+pub(crate) use node::{ADMIN_TOKEN, NODE_PASSWORD, Nats, Node, ONE_THREAD, bare_nats, nats_is_2_9};
+pub(crate) use operators::{Operators, jetstream};
 pub(crate) use tides::{READING, TIDES};
 pub(crate) use tsunami::{SOAP11, SOAP12, TOPIC, between, bulletin, envelope, example, fault, warning};
 
@@ -58,7 +63,11 @@ pub(crate) async fn until<T: Debug>(what: &str, mut look: impl AsyncFnMut() -> T
 
 /// Awaits `work`, and fails the test if it hangs.
 pub(crate) async fn in_time<T>(what: &str, work: impl Future<Output = T>) -> T {
-    tokio::time::timeout(PATIENCE, work).await.unwrap_or_else(|_| panic!("not within {PATIENCE:?}: {what}"))
+    within(PATIENCE, what, work).await
+}
+
+async fn within<T>(patience: Duration, what: &str, work: impl Future<Output = T>) -> T {
+    tokio::time::timeout(patience, work).await.unwrap_or_else(|_| panic!("not within {patience:?}: {what}"))
 }
 
 /// A port below the range that the system hands out, so that nothing takes it while its server is down.

@@ -37,8 +37,23 @@ impl Node {
 
     /// The same, with more flags for `serve`.
     pub(crate) async fn start_with(flags: &[&str]) -> Self {
+        Self::start_in(&[], flags).await
+    }
+
+    /// The same, with these variables in its environment until it is restarted.
+    pub(crate) async fn start_in(variables: &[(&str, &str)], flags: &[&str]) -> Self {
+        Self::embedded(TempDir::new().unwrap(), variables, flags).await
+    }
+
+    /// The same, on a data folder that a test has prepared.
+    pub(crate) async fn open(data: TempDir, flags: &[&str]) -> Self {
+        Self::embedded(data, &[], flags).await
+    }
+
+    async fn embedded(data: TempDir, variables: &[(&str, &str)], flags: &[&str]) -> Self {
         let address = format!("127.0.0.1:{}", free_port());
-        Self::launch(format!("nats://{address}"), &[&["--nats-listen", &address], flags].concat()).await
+        Self::launch(data, variables, format!("nats://{address}"), &[&["--nats-listen", &address], flags].concat())
+            .await
     }
 
     /// A node on a NATS server that is running already: a [`Nats`], or another node's.
@@ -48,15 +63,16 @@ impl Node {
 
     /// The same, with more flags for `serve`.
     pub(crate) async fn on_with(nats_url: &str, flags: &[&str]) -> Self {
-        Self::launch(nats_url.to_owned(), &[&["--nats-url", nats_url], flags].concat()).await
+        Self::launch(TempDir::new().unwrap(), &[], nats_url.to_owned(), &[&["--nats-url", nats_url], flags].concat())
+            .await
     }
 
-    async fn launch(nats_url: String, flags: &[&str]) -> Self {
+    async fn launch(data: TempDir, variables: &[(&str, &str)], nats_url: String, flags: &[&str]) -> Self {
         // The first run on a machine may have to fetch the server, which no test's patience should cover.
         NatsBinary::find().await.unwrap();
-        let (data, http_address) = (DataFolder(TempDir::new().unwrap()), format!("127.0.0.1:{}", free_port()));
+        let (data, http_address) = (DataFolder(data), format!("127.0.0.1:{}", free_port()));
         let args = [&["serve", "--data-dir", data.0.path().to_str().unwrap(), "--http", &http_address], flags].concat();
-        let (process, args) = (spawn_node(&args), args.into_iter().map(String::from).collect());
+        let (process, args) = (spawn_node(&args, variables), args.into_iter().map(String::from).collect());
         let tokens = Mutex::new([("admin".to_owned(), ADMIN_TOKEN.to_owned())].into());
         let mut node = Self { process, nats_url, http_address, args, tokens, data };
         node.ready().await;
@@ -75,7 +91,7 @@ impl Node {
     /// Starts it again, after it has ended, with the same data and ports.
     pub(crate) async fn restart(&mut self) {
         assert!(self.process.has_ended(), "stop the node first");
-        self.process = spawn_node(&self.args.iter().map(String::as_str).collect::<Vec<_>>());
+        self.process = spawn_node(&self.args.iter().map(String::as_str).collect::<Vec<_>>(), &[]);
         self.ready().await;
     }
 
@@ -148,11 +164,12 @@ impl Node {
     }
 }
 
-fn spawn_node(args: &[&str]) -> Running {
+fn spawn_node(args: &[&str], variables: &[(&str, &str)]) -> Running {
+    let node = variables.iter().fold(soapbox(args), |node, (name, value)| node.env(name, value));
     if args.contains(&"--auth") {
-        return soapbox(args).env("SOAPBOX_TOKEN", ADMIN_TOKEN).env("SOAPBOX_NODE_PASSWORD", NODE_PASSWORD).spawn();
+        return node.env("SOAPBOX_TOKEN", ADMIN_TOKEN).env("SOAPBOX_NODE_PASSWORD", NODE_PASSWORD).spawn();
     }
-    soapbox(args).spawn()
+    node.spawn()
 }
 
 struct DataFolder(TempDir);
@@ -189,6 +206,11 @@ impl Nats {
         self.server.take().unwrap().kill().await;
     }
 
+    /// The folder with all of its streams.
+    pub(crate) fn store(&self) -> PathBuf {
+        self.store.path().join("jetstream")
+    }
+
     /// Starts it again, with the same store and port.
     pub(crate) async fn restart(&mut self) {
         self.server = Some(serve(self.address, self.store.path()).await);
@@ -199,11 +221,20 @@ async fn serve(address: SocketAddr, store: &Path) -> NatsServer {
     NatsServer::start(&NatsBinary::find().await.unwrap(), address, store).await.unwrap()
 }
 
+/// For the environment of a server that may join a cluster. On a busy machine 2.10.27 loses a race between two of its
+/// threads in about one start of 250, and then sends no Raft message until it is restarted. With one thread it wins.
+pub(crate) const ONE_THREAD: (&str, &str) = ("GOMAXPROCS", "1");
+
+/// Whether the server that the tests run is of the oldest series that we support.
+pub(crate) async fn nats_is_2_9() -> bool {
+    NatsBinary::find().await.unwrap().version().starts_with("2.9.")
+}
+
 /// A NATS server with only these flags, and so by default without JetStream.
 pub(crate) async fn bare_nats(port: &str, flags: &[&str]) -> Running {
     let binary = NatsBinary::find().await.unwrap();
     let server = command(binary.path().to_str().unwrap(), &["--addr", "127.0.0.1", "--port", port]).args(flags);
-    let server = server.env("SOAPBOX_NODE_PASSWORD", NODE_PASSWORD).spawn();
+    let server = server.env("SOAPBOX_NODE_PASSWORD", NODE_PASSWORD).env(ONE_THREAD.0, ONE_THREAD.1).spawn();
     until("NATS is ready", async || server.stderr(), |log| log.contains("Server is ready")).await;
     server
 }

@@ -11,26 +11,26 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 /// The path of a file in `examples/travel`.
-pub(super) fn example(file: &str) -> String {
+pub(crate) fn example(file: &str) -> String {
     format!("{}/../../examples/travel/{file}", env!("CARGO_MANIFEST_DIR"))
 }
 
-pub(super) fn text(file: &str) -> String {
+pub(crate) fn text(file: &str) -> String {
     std::fs::read_to_string(example(file)).unwrap()
 }
 
 /// The example's process, with timeouts that a busy machine does not reach.
-pub(super) fn patient_process() -> String {
+pub(crate) fn patient_process() -> String {
     text("travel.toml").replace("\"3s\"", "\"50s\"")
 }
 
-pub(super) fn trip(requirement: Option<&str>) -> StartRun {
+pub(crate) fn trip(requirement: Option<&str>) -> StartRun {
     let mut request = StartRun::new(name("travel"), serde_json::from_str(&text("trip.json")).unwrap());
     request.requirement = requirement.map(|file| text(file).into());
     request
 }
 
-pub(super) fn reservation(reference: &str, price: u32) -> Reply {
+pub(crate) fn reservation(reference: &str, price: u32) -> Reply {
     let fields = format!("<reference>{reference}</reference><price>{price}</price>");
     Reply::new(
         200,
@@ -38,21 +38,21 @@ pub(super) fn reservation(reference: &str, price: u32) -> Reply {
     )
 }
 
-pub(super) fn sold_out() -> Reply {
+pub(crate) fn sold_out() -> Reply {
     Reply::new(500, fault("sold out"))
 }
 
 /// Each activity's status, as `flight hotel payment`.
-pub(super) fn statuses(run: &Run) -> String {
+pub(crate) fn statuses(run: &Run) -> String {
     run.activities.values().map(|activity| activity.status.to_string()).collect::<Vec<_>>().join(" ")
 }
 
 /// The charges that stand, by key.
 #[derive(Clone, Default)]
-pub(super) struct Bank(Arc<Mutex<BTreeMap<String, u32>>>);
+pub(crate) struct Bank(Arc<Mutex<BTreeMap<String, u32>>>);
 
 #[derive(Deserialize)]
-pub(super) struct Charge {
+pub(crate) struct Charge {
     amount: u32,
 }
 
@@ -79,31 +79,31 @@ impl Performer for Bank {
 }
 
 /// A SOAP service that takes reservations.
-pub(super) struct Desk(pub(super) Endpoint);
+pub(crate) struct Desk(pub(crate) Endpoint);
 
 impl Desk {
     /// Answers `Reserve` with the first, and the undos with the second.
-    pub(super) fn answer(&self, reserve: Reply, undo: Reply) {
+    pub(crate) fn answer(&self, reserve: Reply, undo: Reply) {
         self.0.answer(move |call| if call.header("soapbox-undoes").is_none() { reserve.clone() } else { undo.clone() });
     }
 
     /// The operations that it has been asked for, with spaces between.
-    pub(super) fn operations(&self) -> String {
+    pub(crate) fn operations(&self) -> String {
         let calls = self.0.calls();
         let operations = calls.iter().map(|call| between(call.header("soapaction").unwrap(), "travel/", "\""));
         operations.collect::<Vec<_>>().join(" ")
     }
 }
 
-pub(super) struct Agency {
-    pub(super) client: Client,
+pub(crate) struct Agency {
+    pub(crate) client: Client,
     bank: Bank,
     _offer: Offer,
 }
 
 impl Agency {
     /// Creates the tasks, deploys the process and opens the bank.
-    pub(super) async fn open(nats_url: &str) -> Self {
+    pub(crate) async fn open(nats_url: &str) -> Self {
         let client = Client::connect(nats_url, name("admin")).await.unwrap();
         for task in ["flight", "hotel", "payment"] {
             let mut request = CreateTask::new(name(task));
@@ -117,11 +117,11 @@ impl Agency {
     }
 
     /// Registers a SOAP service. One of a lower `rank` is better.
-    pub(super) async fn desk(&self, name: &str, task: &str, rank: u8, reserve: Reply) -> Desk {
+    pub(crate) async fn desk(&self, name: &str, task: &str, rank: u8, reserve: Reply) -> Desk {
         self.desk_with(service(name, task, rank), reserve, |_| ()).await
     }
 
-    pub(super) async fn desk_with(
+    pub(crate) async fn desk_with(
         &self,
         mut service: RegisterService,
         reserve: Reply,
@@ -137,37 +137,37 @@ impl Agency {
         desk
     }
 
-    pub(super) fn charged(&self) -> Vec<u32> {
+    pub(crate) fn charged(&self) -> Vec<u32> {
         self.bank.0.lock().unwrap().values().copied().collect()
     }
 
-    pub(super) async fn start(&self, request: &StartRun) -> Name {
+    pub(crate) async fn start(&self, request: &StartRun) -> Name {
         self.client.call(request).await.unwrap().id
     }
 
-    pub(super) async fn run(&self, mut request: StartRun) -> Run {
+    pub(crate) async fn run(&self, mut request: StartRun) -> Run {
         request.wait = Some(crate::lab::PATIENCE);
         let run = in_time("the run ends", self.client.call(&request)).await.unwrap();
         if run.status == RunStatus::Running { self.ended(&run.id).await } else { run }
     }
 
     /// Waits, through any outage, until `fits` accepts the run.
-    pub(super) async fn until(&self, id: &Name, what: &str, fits: impl Fn(&Run) -> bool) -> Run {
+    pub(crate) async fn until(&self, id: &Name, what: &str, fits: impl Fn(&Run) -> bool) -> Run {
         let client = self.client.with_timeout(std::time::Duration::from_secs(5));
         let look = async || client.call(&ShowRun::new(id.clone())).await;
         until(what, look, |run| run.as_ref().is_ok_and(&fits)).await.unwrap()
     }
 
-    pub(super) async fn ended(&self, id: &Name) -> Run {
+    pub(crate) async fn ended(&self, id: &Name) -> Run {
         self.until(id, "the run ends or parks", |run| run.status != RunStatus::Running).await
     }
 
-    pub(super) async fn reaches(&self, id: &Name, wanted: &str) -> Run {
+    pub(crate) async fn reaches(&self, id: &Name, wanted: &str) -> Run {
         self.until(id, wanted, |run| statuses(run) == wanted).await
     }
 }
 
-pub(super) fn service(called: &str, task: &str, rank: u8) -> RegisterService {
+pub(crate) fn service(called: &str, task: &str, rank: u8) -> RegisterService {
     let mut service = RegisterService::new(name(called));
     (service.task, service.values) = (Some(name(task)), [(name("rank"), rank.into())].into());
     service

@@ -139,7 +139,9 @@ async fn runs_that_have_ended_expire_and_a_parked_one_stays() {
     let agency = Agency::open(&node.nats_url).await;
     let _air = agency.desk("air", "flight", 1, reservation("a-1", 500)).await;
     let _inn = agency.desk_with(service("inn", "hotel", 1), Reply::new(504, ""), |inn| inn.abort = None).await;
+    let alerts = node.alerts().await;
     let parked = agency.run(trip(Some("has-a-tent.json"))).await;
+    assert_eq!(alerts.event(soapbox_protocol::broker::EventKind::RunParked).await.run.as_ref(), Some(&parked.id));
     let mut request = trip(None);
     request.input["nights"] = 0.into();
     assert_eq!((parked.status, agency.run(request).await.status), (RunStatus::Parked, RunStatus::Completed));

@@ -1,6 +1,6 @@
 //! Processes and their runs, on `examples/travel`.
 
-mod agency;
+pub(crate) mod agency;
 mod commands;
 mod handlers;
 mod owners;

@@ -109,7 +109,7 @@ async fn a_kill_among_many_runs_leaves_no_booking_behind() {
 #[tokio::test]
 async fn a_node_that_wakes_after_losing_its_run_does_nothing_more_for_it() {
     let nats = Nats::start().await;
-    let first = Node::on(&nats.url).await;
+    let mut first = Node::on(&nats.url).await;
     let agency = Agency::open(&nats.url).await;
     let answer = CancellationToken::new();
     let air = agency.desk("air", "flight", 1, reservation("a-1", 500)).await;
@@ -125,6 +125,7 @@ async fn a_node_that_wakes_after_losing_its_run_does_nothing_more_for_it() {
     assert_eq!(statuses(&agency.ended(&id).await), "restored failed skipped");
 
     // It is a full node again.
+    first.ready().await;
     assert!(second.terminate().await.success());
     assert_eq!(agency.run(trip(None)).await.status, RunStatus::Completed);
     assert_eq!(agency.charged(), [700]);
@@ -234,10 +235,30 @@ async fn a_node_that_wakes_after_its_run_was_removed_does_not_bring_it_back() {
     let is_gone = async || client.call(&remove).await.is_err_and(|error| error.code == ErrorCode::NotFound);
     eventually("it is removed", is_gone).await;
     first.process.signal(Signal::CONT);
+    first.ready().await;
 
     // The node has seen the old reply by the time that it has served a new run, and it ends its calls before it stops.
     assert!(second.terminate().await.success());
     assert_eq!(agency.run(trip(None)).await.status, RunStatus::Completed);
     assert!(first.terminate().await.success());
     assert_eq!(agency.charged(), [500]);
+}
+
+#[tokio::test]
+async fn a_run_that_was_under_way_at_a_backup_goes_on_after_the_restore() {
+    let (mut node, files) = (Node::start().await, crate::lab::Files::new());
+    let agency = Agency::open(&node.nats_url).await;
+    let air = agency.desk_with(service("air", "flight", 1), sold_out().after(Duration::MAX), idempotent).await;
+    let inn = agency.desk("inn", "hotel", 1, reservation("i-1", 200)).await;
+    let id = agency.start(&trip(None)).await;
+    agency.reaches(&id, "running completed pending").await;
+    let backup = files.path("site.tar");
+    node.command(&["backup", &backup]).json().await;
+    node.crash().await;
+
+    air.answer(sold_out(), sold_out());
+    node.command(&["restore", &backup, "--data-dir", node.data_dir(), "--replace"]).json().await;
+    node.restart().await;
+    assert_eq!(statuses(&agency.ended(&id).await), "failed restored skipped");
+    assert_eq!(inn.operations(), "Reserve Release");
 }

@@ -5,10 +5,10 @@ use crate::lab::{Node, Reply, SOAP11, assert_mentions, envelope, eventually, in_
 use async_nats::HeaderMap;
 use futures_util::StreamExt;
 use serde_json::json;
+use soapbox_protocol::ErrorCode;
 use soapbox_protocol::adaff::{DeployProcess, ListRuns, RemoveRun, ResumeRun, RunStatus, UndoKind};
 use soapbox_protocol::registry::{Catalog, RemoveService, ShowService};
 use soapbox_protocol::wire::line::Line;
-use soapbox_protocol::{ErrorCode, wire::subjects};
 use soapbox_provider_sdk::Offer;
 use tokio_util::sync::CancellationToken;
 
@@ -164,11 +164,19 @@ async fn an_offer_refuses_a_call_whose_undo_came_first_and_leaves_the_catalog_wh
     let agency = Agency::open(&node.nats_url).await;
     let catalog = Catalog::connect(&node.nats_url, "teller").await.unwrap();
     let offer = Offer::start(&catalog, service("till", "payment", 3), Bank::default()).await.unwrap();
-    let mut line = Line::open(agency.client.nats(), &subjects::call_reply("teller")).await.unwrap();
+    let mut line =
+        Line::open(agency.client.nats(), &soapbox_protocol::Prefix::default().call_reply("teller")).await.unwrap();
     let mut ask = async |verb, header, key, body: &'static str| {
         let mut map = HeaderMap::new();
         map.insert::<&str, &str>(header, key);
-        let answer = line.call(subjects::call("teller", "till", verb), map, body.into(), crate::lab::PATIENCE).await;
+        let answer = line
+            .call(
+                soapbox_protocol::Prefix::default().call("teller", "till", verb),
+                map,
+                body.into(),
+                crate::lab::PATIENCE,
+            )
+            .await;
         String::from_utf8(answer.unwrap().payload.into()).unwrap()
     };
     assert_eq!(ask("abort", "Soapbox-Undoes", "k1", r#"{"input": {"amount": 5}}"#).await, "{}");

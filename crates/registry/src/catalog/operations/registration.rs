@@ -20,12 +20,15 @@ pub(super) async fn register(catalog: Arc<Catalog>, user: Name, request: Registe
     (entry.task, entry.endpoint, entry.ttl) = (request.task, request.endpoint, request.ttl);
     (entry.values, entry.fields) = (request.values, request.fields);
     entry.calls = Calls { operation, restore, abort, restore_input, abort_input, idempotent };
-    let (contract, files, limits) = (request.contract, request.attachments, catalog.0.settings.contracts);
+    let (mut contract, files, limits) = (request.contract, request.attachments, catalog.0.settings.contracts);
     if let Some(endpoint) = &entry.endpoint {
         catalog.0.platform.http().check(&endpoint.parse()?)?;
     }
     check(&entry)?;
     check_files(&catalog, &files)?;
+    if request.keep_files && contract.is_none() {
+        contract = in_time(held_contract(&catalog, &entry)).await?;
+    }
 
     let examined = catalog.0.platform.workers().run(move |_| {
         check_expressions(&entry.calls)?;
@@ -35,7 +38,12 @@ pub(super) async fn register(catalog: Arc<Catalog>, user: Name, request: Registe
     let (mut entry, upload) = examined.await?;
 
     in_time(async {
-        if upload.is_some() || !files.is_empty() {
+        // The write catches up and checks in any case. This spares a refused service's files, and lets files be shared.
+        let needs_a_look = |upload: &Upload| {
+            let view = catalog.view();
+            view.files.copy_of(&upload.sha256).is_some() || check_place(&view, &entry).is_err()
+        };
+        if upload.as_ref().is_some_and(needs_a_look) || !files.is_empty() {
             catalog.catch_up().await?;
             check_place(&catalog.view(), &entry)?;
         }
@@ -48,11 +56,25 @@ pub(super) async fn register(catalog: Arc<Catalog>, user: Name, request: Registe
         let write = catalog.write(Key::Service(entry.id.clone()), |view| {
             check_place(view, &entry)?;
             let site = view.membership(&entry.id.group).map(|membership| membership.site.name.clone());
-            Ok(stored(view, Entry { site, ..entry.renewed() }))
+            let mut entry = Entry { site, ..entry.renewed() };
+            for (name, blob) in
+                view.living(&entry.id).iter().filter(|_| request.keep_files).flat_map(|it| &it.attachments)
+            {
+                entry.attachments.entry(name.clone()).or_insert_with(|| blob.clone());
+            }
+            attachments::check_count(entry.attachments.len())?;
+            Ok(stored(view, entry))
         });
         write.await
     })
     .await
+}
+
+/// The contract of the service that `entry` is to replace.
+async fn held_contract(catalog: &Catalog, entry: &Entry) -> Result<Option<Value>, Error> {
+    catalog.catch_up().await?;
+    let Some(blob) = catalog.view().living(&entry.id).and_then(|held| held.contract.clone()) else { return Ok(None) };
+    wire::from_json(&catalog.fetch(&blob).await?)
 }
 
 /// The same rules, for an entry that another site has sent. Its endpoint is checked whenever it is called.

@@ -5,9 +5,11 @@ use crate::catalog::record::{Content, Key};
 use crate::catalog::view::View;
 use crate::catalog::{Catalog, Entry, Id};
 use crate::refusal::unknown;
+use soapbox_contract::{Bundle, Contract, Limits};
 use soapbox_protocol::broker::Removed;
 use soapbox_protocol::registry::{
-    ContractFile, GetContract, ListServices, RemoveService, RenewService, Service, ShowService,
+    ContractFile, ContractOutline, GetContract, ListServices, OperationOutline, RemoveService, RenewService, Service,
+    ShowService,
 };
 use soapbox_protocol::{Error, ErrorCode, Name, Page};
 use std::{ops::Bound, sync::Arc};
@@ -75,7 +77,26 @@ pub(super) async fn contract(catalog: Arc<Catalog>, _: Name, request: GetContrac
         let problem = format!("the contract of {name} has no file {file:?}");
         return Err(unknown(ErrorCode::NotFound, problem, &file, bundle.files()));
     };
-    Ok(ContractFile::new(text.to_owned(), bundle.files().map(str::to_owned).collect()))
+    let mut answer = ContractFile::new(text.to_owned(), bundle.files().map(str::to_owned).collect());
+    if request.outline {
+        let limits = catalog.0.settings.contracts;
+        answer.outline = Some(catalog.0.platform.workers().run(move |_| Ok(outline(bundle, limits))).await?);
+    }
+    Ok(answer)
+}
+
+/// The catalog takes contracts that cannot be read whole, so that is a warning and no error.
+fn outline(bundle: Bundle, limits: Limits) -> ContractOutline {
+    let contract = match Contract::read(bundle, limits) {
+        Ok(contract) => contract,
+        Err(cause) => return ContractOutline::new(Vec::new(), Vec::new(), vec![cause.to_string()]),
+    };
+    let operations = contract.operations().iter().map(|operation| {
+        let mut outline = OperationOutline::new(operation.selector.clone(), operation.one_way);
+        outline.documentation.clone_from(&operation.documentation);
+        outline
+    });
+    ContractOutline::new(contract.documentation(), operations.collect(), contract.warnings().to_vec())
 }
 
 /// The write of `entry`, and the answer to it.

@@ -2,14 +2,18 @@
 
 use memchr::memmem;
 
-pub(super) struct Part<'a> {
-    pub(super) content_type: Option<&'a str>,
+/// One part of a reply.
+#[derive(Debug)]
+pub struct MimePart<'a> {
+    /// Its own `Content-Type`.
+    pub content_type: Option<&'a str>,
     id: Option<&'a str>,
-    pub(super) body: &'a [u8],
+    /// Its content.
+    pub body: &'a [u8],
 }
 
 /// The part that `start` names, or else the first. `None` if the reply is not in parts.
-pub(super) fn root<'a>(content_type: &str, reply: &'a [u8]) -> Option<Part<'a>> {
+pub fn root_part<'a>(content_type: &str, reply: &'a [u8]) -> Option<MimePart<'a>> {
     let parameter = |wanted: &str| {
         let mut parameters = content_type.split(';').filter_map(|parameter| parameter.split_once('='));
         parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case(wanted)).map(|(_, value)| bare(value))
@@ -22,7 +26,7 @@ pub(super) fn root<'a>(content_type: &str, reply: &'a [u8]) -> Option<Part<'a>> 
 }
 
 /// `text` runs from one delimiter to the next, whose line break is no part of the body.
-fn part(text: &[u8]) -> Option<Part<'_>> {
+fn part(text: &[u8]) -> Option<MimePart<'_>> {
     let text = text.strip_suffix(b"\r\n").or(text.strip_suffix(b"\n"))?;
     let blank = text.split_inclusive(|&byte| byte == b'\n').position(|line| line.trim_ascii().is_empty())?;
     let length = text.split_inclusive(|&byte| byte == b'\n').take(blank + 1).map(<[u8]>::len).sum();
@@ -31,7 +35,7 @@ fn part(text: &[u8]) -> Option<Part<'_>> {
         let mut headers = str::from_utf8(head).ok()?.lines().filter_map(|line| line.split_once(':'));
         headers.find(|(name, _)| name.eq_ignore_ascii_case(wanted)).map(|(_, value)| value.trim())
     };
-    Some(Part { content_type: header("content-type"), id: header("content-id").map(bare), body })
+    Some(MimePart { content_type: header("content-type"), id: header("content-id").map(bare), body })
 }
 
 fn bare(value: &str) -> &str {
@@ -47,7 +51,7 @@ mod tests {
         let reply = "--b=1\r\nContent-ID: <file>\r\n\r\nx --b=1\r\n--b=1\r\ncontent-id:<root@a>\r\n\
                      Content-Type: text/xml\r\n\r\n<a/>\r\n--b=1--";
         for reply in [reply.to_owned(), format!("\r\n{reply}\r\n"), reply.replace("\r\n", "\n")] {
-            let body = |content_type| root(content_type, reply.as_bytes()).map(|root| root.body);
+            let body = |content_type| root_part(content_type, reply.as_bytes()).map(|root| root.body);
             assert_eq!(body("multipart/related; Boundary=\"b=1\"; start=\"<root@a>\""), Some(&b"<a/>"[..]));
             assert_eq!(body("multipart/related; boundary=b=1"), Some(&b"x --b=1"[..]));
             assert_eq!((body("text/xml"), body("multipart/related; boundary=other")), (None, None));
