@@ -24,10 +24,10 @@ pub(crate) const NATS_RESTARTS: u32 = 6;
 /// A server that has run this long has lasted.
 pub(crate) const NATS_STEADY: Duration = Duration::from_secs(10);
 
-/// How long a starting node keeps trying in a cluster that is electing leaders, or whose servers are starting too.
-pub(crate) const CLUSTER_PATIENCE: Duration = Duration::from_secs(60);
+/// How long a starting node keeps trying while NATS elects leaders, or other servers and nodes are starting too.
+pub(crate) const START_PATIENCE: Duration = Duration::from_secs(60);
 /// The wait between two of those tries.
-pub(crate) const CLUSTER_PAUSE: Duration = Duration::from_secs(1);
+pub(crate) const START_PAUSE: Duration = Duration::from_secs(1);
 /// A node that is just exiting lets go of its data folder within this.
 pub(crate) const DATA_LOCK_TIMEOUT: Duration = Duration::from_millis(500);
 /// A node is gone within 15 seconds of being told to stop, and exiting takes a moment too.

@@ -30,18 +30,19 @@ pub struct Node {
 }
 
 impl Node {
-    /// Returns once it can serve. A cluster is given time to elect its leaders.
+    /// Returns once it can serve. An existing NATS is given time to elect its leaders, and to finish the streams that
+    /// other nodes are making: it says that those exist before they take messages.
     pub async fn start(settings: Settings) -> Result<Self, Error> {
-        let deadline = Instant::now() + limits::CLUSTER_PATIENCE;
+        let deadline = Instant::now() + limits::START_PATIENCE;
         loop {
             let mut connection = None;
             let outcome = Self::try_to_start(settings.clone(), &mut connection).await;
-            match (outcome, connection.filter(|nats| nats.server_info().cluster.is_some())) {
+            match (outcome, connection) {
                 (Err(error), Some(nats)) if error.is_transient() && Instant::now() < deadline => {
-                    tracing::warn!(%error, "the NATS cluster is not ready, so the node begins again");
+                    tracing::warn!(%error, "NATS is not ready, so the node begins again");
                     // So that nothing which was half started takes a request.
                     let _ = nats.drain().await;
-                    tokio::time::sleep(limits::CLUSTER_PAUSE).await;
+                    tokio::time::sleep(limits::START_PAUSE).await;
                 }
                 (outcome, _) => return outcome,
             }
@@ -58,7 +59,7 @@ impl Node {
         let http = listener.local_addr().map_err(|cause| Error::new(ErrorCode::Internal, cause))?;
         let http_url = format!("{}://{}", if tls.is_some() { "https" } else { "http" }, ports::nearby(http));
         let (nats_url, platform, embedded) = connect(settings, tls.as_ref()).await?;
-        *connection = Some(platform.nats().clone());
+        *connection = embedded.is_none().then(|| platform.nats().clone());
         // Before the first stream is made.
         platform.usable_stores().await?;
         if embedded.is_none() {

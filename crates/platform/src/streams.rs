@@ -42,15 +42,19 @@ impl Platform {
         let (name, replicas) = (config.name.clone(), self.replicas);
         let config = stream::Config { num_replicas: replicas, discard: stream::DiscardPolicy::New, ..config };
         let deadline = Instant::now() + limits::SERVERS_JOIN;
+        let mut has_overlapped = false;
         let cause = loop {
             let Err(cause) = through_reloads(|| self.jetstream.create_stream(config.clone())).await else {
                 return Ok(());
             };
-            let lacks_servers = matches!(cause.kind(), CreateStreamErrorKind::JetStream(it) if it.error_code() == Code::CLUSTER_NO_PEERS);
-            if !lacks_servers || Instant::now() > deadline {
-                break cause;
+            let CreateStreamErrorKind::JetStream(refusal) = cause.kind() else { break cause };
+            match refusal.error_code() {
+                // 2.9 looks for the name and then for the subjects, so a stream that another node makes in between
+                // overlaps with itself. The second request finds the name.
+                Code::STREAM_SUBJECT_OVERLAP if !has_overlapped => has_overlapped = true,
+                Code::CLUSTER_NO_PEERS if Instant::now() < deadline => sleep(limits::HEDGE_INTERVAL).await,
+                _ => break cause,
             }
-            sleep(limits::HEDGE_INTERVAL).await;
         };
         match cause.kind() {
             // An operator may have tuned it, or it has other replicas; either way it is theirs to keep.

@@ -6,6 +6,7 @@ mod kept;
 mod lost_store;
 mod refusals;
 mod room;
+mod together;
 
 use crate::lab::*;
 use futures_util::TryStreamExt;
