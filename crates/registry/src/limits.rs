@@ -38,6 +38,9 @@ pub(crate) const NAMES_LISTED: usize = FEATURES;
 pub(crate) const UPKEEP_INTERVAL: Duration = Duration::from_millis(500);
 /// Expired services that are being removed at once.
 pub(crate) const WRITES_IN_FLIGHT: usize = 32;
+/// Registrations that are being stored at once. The rest wait in the node, since a write that queued in JetStream
+/// would use up the time that it has to be acknowledged in.
+pub(crate) const REGISTRATIONS_IN_FLIGHT: usize = 128;
 /// How often topics are compared with their entries, for a change that a node did not live to record.
 pub(crate) const TOPICS_INTERVAL: Duration = Duration::from_secs(10);
 /// A registration that has taken this long is given up, so that none can refer to a file that has been cleared away.

@@ -20,14 +20,14 @@ pub(crate) use record::{Entry, Id, Membership};
 pub(crate) use replica::{Foreign, Replica, Wanted};
 pub(crate) use upkeep::keep_up;
 
-use crate::{Settings, Units, groups};
+use crate::{Settings, Units, groups, limits};
 use parking_lot::{RwLock, RwLockReadGuard};
 use record::{Content, Key, Stored};
 use soapbox_platform::{Bucket, Feed, Objects, Platform, Update};
 use soapbox_protocol::registry::{Service, default_group};
 use soapbox_protocol::{Error, Name};
 use std::sync::Arc;
-use tokio::sync::{Mutex, watch};
+use tokio::sync::{Mutex, Semaphore, watch};
 use tokio::time::Instant;
 use view::View;
 
@@ -47,6 +47,8 @@ struct Shared {
     /// With the time at which its last whole catch-up began.
     feed: Mutex<(Feed<Stored>, Option<Instant>)>,
     changes: watch::Sender<()>,
+    /// A turn for each registration that is being stored.
+    turns: Semaphore,
 }
 
 /// What a follower of the catalog is told.
@@ -65,8 +67,8 @@ impl Catalog {
         objects.create().await?;
         let (units, feed) = (Arc::<Units>::default(), Mutex::new((Feed::new(&platform, &mut bucket), None)));
         let view = RwLock::new(View::new(Arc::clone(&units)));
-        let changes = watch::Sender::new(());
-        let catalog = Self(Arc::new(Shared { platform, settings, bucket, objects, units, view, feed, changes }));
+        let (changes, turns) = (watch::Sender::new(()), Semaphore::new(limits::REGISTRATIONS_IN_FLIGHT));
+        let catalog = Self(Arc::new(Shared { platform, settings, bucket, objects, units, view, feed, changes, turns }));
         catalog.catch_up().await?;
         Ok(catalog)
     }

@@ -38,6 +38,7 @@ pub(super) async fn register(catalog: Arc<Catalog>, user: Name, request: Registe
     let (mut entry, upload) = examined.await?;
 
     in_time(async {
+        let _turn = catalog.0.turns.acquire().await;
         // The write catches up and checks in any case. This spares a refused service's files, and lets files be shared.
         let needs_a_look = |upload: &Upload| {
             let view = catalog.view();
