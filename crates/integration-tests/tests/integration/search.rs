@@ -179,7 +179,11 @@ async fn a_description_larger_than_a_nats_payload_reaches_its_peer() {
     register(&client, "large", wsdl("Large", "ask", "").replace("<portType", &format!("{messages}<portType")), None)
         .await;
     let word = format!("message:{}", String::from_iter(long_names[399].chars().skip(50).take(4)));
-    assert_eq!(search(&client, &[word], 5).await, ["large"]);
+    // On a crowded machine, indexing so much outlasts the wait of one search.
+    let request = Search::new(vec![word]);
+    let is_final = |answer: &Result<_, soapbox_protocol::Error>| !answer.as_ref().is_err_and(|it| it.is_transient());
+    let hits = until("an answer", async || client.call(&request).await, is_final).await.unwrap().services;
+    assert_eq!(Vec::from_iter(hits.iter().map(|hit| hit.service.name.as_str())), ["large"]);
 }
 
 #[tokio::test]
